@@ -1,0 +1,1 @@
+"""The baselines. Each file here that defines a method registers it under the name of the file."""

@@ -1,0 +1,24 @@
+"""The command line: parse, call the Python API, print. Commands import what they need when they run."""
+
+import sys
+
+import typer
+
+from fsbench.errors import FsbenchError
+from fsbench.progress import note
+
+app = typer.Typer(
+    help="Few-shot image classification benchmarks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app(prog_name="fsbench")
+    except (FsbenchError, OSError) as error:
+        note(f"Error: {error}")
+        sys.exit(1)

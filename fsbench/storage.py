@@ -1,0 +1,46 @@
+"""Where fsbench keeps things, and how it writes them without ever leaving half a file."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+
+def cache_dir(*parts: str) -> Path:
+    """A folder of the cache, which `FSBENCH_CACHE` moves. Everything in it can be rebuilt."""
+    folder = Path(os.environ.get("FSBENCH_CACHE") or platformdirs.user_cache_dir("fsbench"), *parts).expanduser()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary file name; the file takes the place of `path` if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def digest(*parts: object) -> str:
+    """A short, stable hash of JSON-serialisable values."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def slug(name: str) -> str:
+    """`name` made safe as part of a file name. Different names can share a slug."""
+    return re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-")[:48] or "unnamed"

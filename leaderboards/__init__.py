@@ -1,0 +1,1 @@
+"""Benchmark definitions, published figures and measured results. Data only."""
