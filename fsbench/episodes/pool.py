@@ -41,7 +41,11 @@ class Pool:
 
     @classmethod
     def sort(
-        cls, names: Sequence[str], labels: NDArray[np.integer], ids: NDArray[np.uint8], hierarchy: Hierarchy | None = None
+        cls,
+        names: Sequence[str],
+        labels: NDArray[np.integer],
+        ids: NDArray[np.uint8],
+        hierarchy: Hierarchy | None = None,
     ) -> tuple["Pool", NDArray[np.intp]]:
         """The pool of images given in any order, and the position in that order of each of its rows.
 
