@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fsbench.data import ImageSet as ImageSet
+    from fsbench.data import load_dataset as load_dataset
     from fsbench.episodes import Episode as Episode
     from fsbench.errors import FsbenchError as FsbenchError
     from fsbench.results import Result as Result
