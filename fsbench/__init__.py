@@ -9,10 +9,34 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from fsbench.backbones import Backbone as Backbone
+    from fsbench.backbones import ViT as ViT
+    from fsbench.backbones import load_backbone as load_backbone
+    from fsbench.backbones import unfreeze as unfreeze
+    from fsbench.backbones.loading import import_checkpoint as import_checkpoint
     from fsbench.data import ImageSet as ImageSet
     from fsbench.data import load_dataset as load_dataset
     from fsbench.episodes import Episode as Episode
     from fsbench.errors import FsbenchError as FsbenchError
+    from fsbench.method import FeatureMethod as FeatureMethod
+    from fsbench.method import ImageMethod as ImageMethod
+    from fsbench.method import Method as Method
+    from fsbench.method import find_method as find_method
+    from fsbench.nn.adapters import Offset as Offset
+    from fsbench.nn.adapters import attach as attach
+    from fsbench.nn.adapters import identity_map as identity_map
+    from fsbench.nn.fitting import fit as fit
+    from fsbench.nn.fitting import fit_centroids as fit_centroids
+    from fsbench.nn.prototypes import NearestCentroid as NearestCentroid
+    from fsbench.nn.prototypes import class_means as class_means
+    from fsbench.nn.prototypes import cosine as cosine
+    from fsbench.nn.prototypes import episode_loss as episode_loss
+    from fsbench.nn.prototypes import euclidean as euclidean
+    from fsbench.nn.prototypes import nearest_centroid as nearest_centroid
+    from fsbench.nn.prototypes import scaled_cosine as scaled_cosine
+    from fsbench.nn.prototypes import support_loss as support_loss
+    from fsbench.nn.support import Classifier as Classifier
+    from fsbench.nn.support import Support as Support
     from fsbench.results import Result as Result
 else:
     _HOMES = {

@@ -1,0 +1,1 @@
+"""What methods share: prototypes, adapters and the test-time fitting loop."""
