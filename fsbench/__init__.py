@@ -16,12 +16,18 @@ if TYPE_CHECKING:
     from fsbench.backbones.loading import import_checkpoint as import_checkpoint
     from fsbench.data import ImageSet as ImageSet
     from fsbench.data import load_dataset as load_dataset
+    from fsbench.data.tasks import draw_episodes as draw_episodes
     from fsbench.episodes import Episode as Episode
     from fsbench.errors import FsbenchError as FsbenchError
+    from fsbench.evaluation.audit import audit as audit
+    from fsbench.evaluation.check import check as check
+    from fsbench.evaluation.runner import run as run
+    from fsbench.evaluation.tune import tune as tune
     from fsbench.method import FeatureMethod as FeatureMethod
     from fsbench.method import ImageMethod as ImageMethod
     from fsbench.method import Method as Method
     from fsbench.method import find_method as find_method
+    from fsbench.method.template import new_method as new_method
     from fsbench.nn.adapters import Offset as Offset
     from fsbench.nn.adapters import attach as attach
     from fsbench.nn.adapters import identity_map as identity_map

@@ -12,6 +12,10 @@ class FsbenchError(Exception):
     """Its message names the cause and the mend. The command line prints it without a traceback."""
 
 
+class DivergedError(FsbenchError):
+    """A method gave non-finite logits."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> FsbenchError:
     """The error for a name that is not among the `known` ones."""
     names = sorted(known)

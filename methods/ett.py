@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 import fsbench
+from fsbench_baselines._tuning import ett_optimizer
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,7 @@ class ETT(fsbench.ImageMethod):
             total = fsbench.support_loss(features(tokens), support)
             return total + self.regulariser * regulariser(prefix.theta) if prefix and regulariser else total
 
-        groups = [{"params": phi.parameters(), "lr": self.lr}, {"params": tuned, "lr": self.lr / 2}]
-        fsbench.fit(loss, torch.optim.AdamW(groups, eps=1e-4, weight_decay=0.01), self.steps)
+        fsbench.fit(loss, ett_optimizer(phi, tuned, self.lr), self.steps)
         with torch.no_grad():
             prototypes = fsbench.class_means(features(tokens), support)
         return fsbench.NearestCentroid(prototypes, lambda images: features(model.embed(images)), fsbench.scaled_cosine)

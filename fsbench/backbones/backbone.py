@@ -43,14 +43,16 @@ class Backbone(nn.Module):
 
     @property
     def dim(self) -> int:
-        """The width of the features, for a timm model."""
-        own = self.pool == "default" and getattr(self.net, "head_hidden_size", None)
-        return int(own or getattr(self.net, "num_features"))  # noqa: B009
+        """The width of the features. timm's models declare it; others are tried on a blank image."""
+        pooled = self.pool == "default" and getattr(self.net, "head_hidden_size", None)
+        if declared := pooled or getattr(self.net, "num_features", None):
+            return int(declared)
+        return self(torch.zeros(1, 3, self.image_size, self.image_size, device=self.runtime.device)).shape[1]
 
     def chunked(self, function: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
         """`function(batch)` in the runtime's precision, for a function that treats each image on its own.
 
-        Chunks whose activations would not fit in memory are run again during the backward pass, so the gradient is exact.
+        Chunks whose activations would not fit in memory are run again in the backward pass. The gradient is exact.
         """
 
         def run(chunk: Tensor) -> Tensor:

@@ -37,6 +37,7 @@ def read_foreign(address: str, backbone: str, entry: str | None = None) -> Check
     else:
         parts = {}
         if "scale_cls" in state:  # P>M>F
+            parts = {"scale": state["scale_cls"].reshape(())}
             size = getattr(content.get("args"), "image_size", None)
             facts |= {"stages": ["meta_train"], "resampling": "dino", "image_size": size or facts["image_size"]}
         state = under("backbone.", state) or state
@@ -77,7 +78,7 @@ def _state_dict(content: dict[str, Any], entry: str | None, address: str) -> Sta
         raise FsbenchError(f"{address} holds no state dict, only: {', '.join(map(str, content))}.")
     if len(states) > 1:
         raise FsbenchError(
-            f"{address} holds several sets of weights: {', '.join(states)}. Pick one with `fsbench import --entry NAME`."
+            f"{address} holds several sets of weights: {', '.join(states)}. Pick one: fsbench import --entry NAME."
         )
     return next(iter(states.values()))
 

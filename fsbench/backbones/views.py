@@ -63,10 +63,11 @@ def view(model: Module, share_backbone: bool = False) -> Module:
     return duplicate(model)
 
 
-def unfreeze(modules: nn.Module | Iterable[nn.Module]) -> list[nn.Parameter]:
+def unfreeze(modules: nn.Module | Iterable[nn.Module], recurse: bool = True) -> list[nn.Parameter]:
     """Give part of an episode's view its own trainable fp32 weights, and return them for an optimiser."""
     trainable = []
-    for module in nn.ModuleList([modules] if isinstance(modules, nn.Module) else modules).modules():
+    given = nn.ModuleList([modules] if isinstance(modules, nn.Module) else modules)
+    for module in given.modules() if recurse else given:
         for name, frozen in module.named_parameters(recurse=False):
             trainable.append(nn.Parameter(frozen.detach().clone()))
             setattr(module, name, trainable[-1])

@@ -34,13 +34,16 @@ class ViT(Backbone):
             )
         return backbone
 
-    def embed(self, images: Tensor) -> Tensor:
-        """[B, 3, D, D] → [B, T, d]: the tokens that enter the first block."""
-        return self.chunked(self._embed, images)
+    def embed(self, images: Tensor, block: int = 0) -> Tensor:
+        """[B, 3, D, D] → [B, T, d]: the tokens that enter a block, by default the first."""
+        return self.chunked(lambda chunk: self._advance(self._embed(chunk), block), images)
 
-    def transform(self, tokens: Tensor, prefix: Tensor | None = None) -> Tensor:
-        """[B, T, d] → features [B, d]. `prefix` [depth, 2, heads, N, head width] adds N keys and values a block."""
-        return self.chunked(lambda chunk: self._transform(chunk, prefix), tokens)
+    def transform(self, tokens: Tensor, prefix: Tensor | None = None, block: int = 0) -> Tensor:
+        """The tokens [B, T, d] that enter a block → features [B, d].
+
+        `prefix` [blocks, 2, heads, N, head width] gives each block from there on N more keys and values.
+        """
+        return self.chunked(lambda chunk: self._transform(chunk, prefix, block), tokens)
 
     def patches(self, tokens: Tensor) -> Tensor:
         """[B, T, d] → [B, patches, d]"""
@@ -50,10 +53,8 @@ class ViT(Backbone):
         """[B, T, d] → [B, heads, patches]: the last block's attention from the class token, over the patches alone."""
 
         def attention(x: Tensor) -> Tensor:
-            *blocks, last = self.net.blocks
-            for block in blocks:
-                x = self._block(block, x)
-            queries, keys, _ = _project(last, x)
+            last = self.net.blocks[-1]
+            queries, keys, _ = _project(last, self._advance(x, -1))
             scores = queries[:, :, :1] @ keys[:, :, self.net.num_prefix_tokens :].mT
             return (scores.squeeze(2).float() * last.attn.scale).softmax(-1)
 
@@ -61,18 +62,23 @@ class ViT(Backbone):
 
     def _features(self, images: Tensor) -> Tensor:
         if self.runtime.tuned and not self.training:
-            return self._transform(self._embed(images), None)
+            return self._transform(self._embed(images), None, 0)
         return super()._features(images)
 
     def _embed(self, images: Tensor) -> Tensor:
         return self.net.norm_pre(self.net._pos_embed(self.net.patch_embed(images)))
 
-    def _transform(self, x: Tensor, prefix: Tensor | None) -> Tensor:
-        net = self.net
-        prefixes = [None] * len(net.blocks) if prefix is None else prefix.unbind()
+    def _advance(self, x: Tensor, stop: int) -> Tensor:
+        for block in [*self.net.blocks][:stop]:
+            x = self._block(block, x)
+        return x
+
+    def _transform(self, x: Tensor, prefix: Tensor | None, start: int) -> Tensor:
+        net, blocks = self.net, [*self.net.blocks][start:]
+        prefixes = [None] * len(blocks) if prefix is None else prefix.unbind()
         class_only = self.pool == "default" and net.global_pool == "token"
-        for block, extra in zip(net.blocks, prefixes, strict=True):
-            x = self._block(block, x, extra, class_only and block is net.blocks[-1])
+        for block, extra in zip(blocks, prefixes, strict=True):
+            x = self._block(block, x, extra, class_only and block is blocks[-1])
         x = net.norm(x)
         return self.patches(x).mean(1) if self.pool == "mean" else net.forward_head(x)
 

@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from fsbench.cli import browse, methods, run, tune
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
 
@@ -14,6 +15,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(run.run)
+app.command("list")(browse.list_)
+app.command()(browse.episodes)
+app.command()(methods.audit)
+app.command()(tune.tune)
+app.command("import")(methods.import_)
+app.command()(methods.new)
+app.command()(methods.check)
 
 
 def main() -> None:

@@ -18,6 +18,12 @@ Device = Annotated[str, Option(metavar="D", help="auto (CUDA when present), cpu,
 Precision = Annotated[str, Option(metavar="P", help="auto (bf16 where the hardware has it), fp32 or bf16.")]
 
 Dataset = Annotated[str, Option("--dataset", metavar="NAME|PATH", help="A data set's name, a path or hf://OWNER/REPO.")]
+Datasets = Annotated[
+    list[str] | None, Option("--dataset", metavar="NAME|PATH", help="A name, a path or hf://OWNER/REPO. Repeats.")
+]
+Protocols = Annotated[
+    list[str] | None, Option("--protocol", metavar="P", help="NwKs[Qq] or meta-dataset. Repeats.  [default: 5w5s]")
+]
 Split = Annotated[str, Option(metavar="NAME", help="The classes to use: train, val or test.")]
 Protocol = Annotated[str, Option("--protocol", metavar="P", help="NwKs[Qq], such as 5w1s, or meta-dataset.")]
 Seed = Annotated[int, Option(metavar="S", min=0, help="Seed of the episodes.")]

@@ -24,6 +24,8 @@ class Method(ABC):
     """Whether a query's prediction may depend on the other queries."""
     needs_stages: ClassVar[tuple[str, ...]] = ()
     """Training stages that the weights must have gone through."""
+    optional_parts: ClassVar[tuple[str, ...]] = ()
+    """Learned weights that keep their starting values if the checkpoint lacks them."""
     uncounted: ClassVar[tuple[str, ...]] = ()
     """Names for work that the audit cannot count, such as a solver outside torch."""
     source: ClassVar[Source | None] = None

@@ -34,7 +34,7 @@ def parse_assignments(texts: Iterable[str]) -> dict[str, str]:
         key, equals, value = (part.strip() for part in text.partition("="))
         if not (key and equals):
             raise FsbenchError(f"{text!r} is not of the form KEY=VALUE.")
-        assignments[key.replace("-", "_")] = value
+        assignments[key] = value
     return assignments
 
 

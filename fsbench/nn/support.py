@@ -1,6 +1,6 @@
 """What a method gets for one episode, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -30,6 +30,13 @@ class Support:
         """A random tensor from each episode's own CPU generator, on the device and stacked like `labels`."""
         drawn = torch.stack([sample(generator) for generator in self._generators]).to(self.device)
         return drawn if self.labels.ndim > 1 else drawn[0]
+
+    def minibatches(self, size: int) -> Iterator[tuple[Tensor, Tensor]]:
+        """The inputs and labels of one shuffled pass."""
+        order = self.draw(lambda generator: torch.randperm(self.labels.shape[-1], generator=generator))
+        axis = order.ndim - 1
+        index = (torch.arange(len(order), device=self.device)[:, None], order) if axis else (order,)
+        return zip(self.inputs[index].split(size, axis), self.labels[index].split(size, axis), strict=True)
 
     @cached_property
     def _generators(self) -> list[torch.Generator]:

@@ -1,0 +1,117 @@
+"""`fsbench run`"""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from fsbench.cli import options
+from fsbench.progress import note
+
+if TYPE_CHECKING:
+    from fsbench.results import Result
+
+
+def run(
+    method: Annotated[list[str], Option(metavar="NAME", help="A method's name, or the path of its .py file. Repeats.")],
+    backbone: options.Backbone = None,
+    checkpoint: options.Checkpoint = None,
+    stage: options.Stage = None,
+    benchmark: Annotated[str | None, Option(metavar="NAME", help="[default: quick, if there is no --dataset]")] = None,
+    dataset: options.Datasets = None,
+    split: options.Split = "test",
+    protocol: options.Protocols = None,
+    episodes: Annotated[int | None, Option(metavar="N", min=1, help="[default: the benchmark's, or 600]")] = None,
+    seed: Annotated[int | None, Option(metavar="S", min=0, help="Seed of the episodes.  [default: 0]")] = None,
+    method_seed: Annotated[int, Option(metavar="S", help="Seed of the method. The episodes stay the same.")] = 0,
+    image_size: options.ImageSize = None,
+    pipeline: options.Pipeline = None,
+    assignments: options.Set = None,
+    settings: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    device: options.Device = "auto",
+    precision: options.Precision = "auto",
+    data_dir: options.DataDir = None,
+    class_split: options.ClassSplit = None,
+    image_column: options.ImageColumn = None,
+    label_column: options.LabelColumn = None,
+    drop_small_classes: options.DropSmall = False,
+    allow_seen_classes: Annotated[
+        bool, Option("--allow-seen-classes", help="Evaluate on classes that the checkpoint was trained on.")
+    ] = False,
+    out: Annotated[Path, Option(metavar="DIR", help="Where results go.")] = Path("results"),
+    force: Annotated[bool, Option("--force", help="Compute a stored result again.")] = False,
+    download_only: Annotated[
+        bool, Option("--download-only", help="Fetch and check weights and data, then stop.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Evaluate methods on shared episodes. Rerun the same command to resume."""
+    import fsbench
+    from fsbench.method import parse_assignments
+
+    results = fsbench.run(
+        method,
+        backbone,
+        checkpoint=checkpoint,
+        stage=stage,
+        benchmark=benchmark,
+        dataset=dataset,
+        split=split,
+        protocol=protocol,
+        episodes=episodes,
+        seed=seed,
+        method_seed=method_seed,
+        image_size=image_size,
+        pipeline=pipeline,
+        settings=parse_assignments(assignments or []),
+        settings_file=settings,
+        device=device,
+        precision=precision,
+        data_dir=data_dir,
+        class_split=class_split,
+        image_column=image_column,
+        label_column=label_column,
+        drop_small_classes=drop_small_classes,
+        allow_seen_classes=allow_seen_classes,
+        out=out,
+        force=force,
+        download_only=download_only,
+    )
+    if int(os.environ.get("RANK", 0)):
+        return
+    print(json.dumps([each.model_dump(mode="json") for each in results]) if as_json else summary(results), end="")
+    if download_only:
+        note("The weights and the data are ready.")
+    else:
+        print(flush=True)
+        note(f"Results are in {out}.")
+    if not dataset and benchmark in (None, "quick") and results:
+        model = f"--checkpoint {checkpoint}" if checkpoint else f"--backbone {results[0].backbone}"
+        methods = " ".join(f"--method {each}" for each in method)
+        note(f"This is only a first look. For a real benchmark: fsbench run {methods} {model} --benchmark cifar-fs")
+
+
+def summary(results: Sequence["Result"]) -> str:
+    from tabulate import tabulate
+
+    rows = []
+    for result in results:
+        marks = [result.split] if result.split != "test" else []
+        marks += [f"{result.data.status} copy"] if result.data.status in ("partial", "altered") else []
+        marks += ["seen classes"] if result.data.seen_classes else []
+        rows.append(
+            {
+                "method": result.label,
+                "backbone": result.backbone,
+                "data set": result.dataset + (f" ({', '.join(marks)})" if marks else ""),
+                "protocol": result.protocol,
+                "episodes": result.episodes,
+                "accuracy ± 95% CI": f"{result.accuracy:.2f}"
+                + ("" if result.ci95 is None else f" ± {result.ci95:.2f}"),
+                "time": f"{result.seconds:.1f} s",
+            }
+        )
+    return tabulate(rows, headers="keys", disable_numparse=True)

@@ -1,0 +1,148 @@
+"""Scoring one method on episodes. This is the only place where query labels meet logits."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fsbench.backbones import Runtime, view
+from fsbench.data import ImageSet, Pipeline
+from fsbench.episodes import Episode
+from fsbench.errors import DivergedError, FsbenchError
+from fsbench.evaluation.feature_cache import FeatureCache
+from fsbench.evaluation.features import FeatureTable
+from fsbench.evaluation.pixels import PixelReader, Rows
+from fsbench.evaluation.workers import ALONE, Workers
+from fsbench.method import FeatureMethod, Method, method_name
+from fsbench.nn.support import Classifier, Support
+from fsbench.progress import note
+from fsbench.storage import digest
+
+BATCH_EPISODES = 32
+Value = TypeVar("Value")
+
+
+@dataclass
+class Evaluator:
+    """`model` is the frozen master that `build_model` gives."""
+
+    method: Method
+    model: nn.Module
+    pipeline: Pipeline
+    runtime: Runtime
+    method_seed: int = 0
+
+    def __post_init__(self) -> None:
+        self._weights = [*self.model.parameters()]
+        self._versions = [weight._version for weight in self._weights]
+
+    def accuracies(self, data: ImageSet, episodes: Sequence[Episode]) -> list[float]:
+        """Each episode's accuracy in percent, with nothing read from the cache or stored."""
+        scores = dict(pair for batch in self.score(data, episodes) for pair in batch.items())
+        return [scores[episode.index] for episode in episodes]
+
+    def score(
+        self, data: ImageSet, episodes: Sequence[Episode], cache: FeatureCache | None = None, workers: Workers = ALONE
+    ) -> Iterator[dict[int, float]]:
+        """Encode what the episodes need. The iterator then scores this worker's share of them, a batch at a time."""
+        batches = self._batches(episodes)[workers.rank :: workers.count]
+        if not isinstance(self.method, FeatureMethod):
+            images = self._reader(data).batches((episode.rows for (episode,) in batches), self.runtime.device)
+            return (self._score(batch, inputs[None]) for batch, inputs in zip(batches, images, strict=True))
+        table = FeatureTable(partial(self.method.encode, self.model), self._reader(data), self.runtime)
+        if episodes:
+            self._within_memory(lambda: table.fill(np.concatenate([each.rows for each in episodes]), cache, workers))
+        return (self._score(batch, table[np.stack([episode.rows for episode in batch])]) for batch in batches)
+
+    def inputs(self, data: ImageSet, rows: Rows) -> Tensor:
+        """What the method gets for these rows: normalised images, or what its `encode` makes of them."""
+        (images,) = self._reader(data).batches([rows], self.runtime.device)
+        return self.encode(images)
+
+    def encode(self, images: Tensor) -> Tensor:
+        with torch.no_grad():
+            return self.method.encode(self.model, images) if isinstance(self.method, FeatureMethod) else images
+
+    def classifier(self, data: ImageSet, episode: Episode) -> Classifier:
+        """The method adapted to one episode. It takes what `inputs` gives."""
+        return self.adapt([episode], self.inputs(data, episode.support)[None], alone=True)
+
+    def adapt(self, batch: Sequence[Episode], inputs: Tensor, alone: bool) -> Classifier:
+        """`inputs` are [episodes, S, ...]. With `alone`, the method sees one episode without that first dimension."""
+        labels = torch.from_numpy(np.stack([episode.support_labels for episode in batch])).to(inputs.device)
+        seeds = tuple(int(digest(self.method_seed, episode.index)[:15], 16) for episode in batch)
+        torch.default_generator.manual_seed(seeds[0])
+        if inputs.is_cuda:
+            torch.cuda.manual_seed(seeds[0])
+        support = Support(inputs[0] if alone else inputs, labels[0] if alone else labels, batch[0].ways, seeds)
+        with torch.enable_grad():
+            return self.method.adapt(view(self.model, share_backbone=isinstance(self.method, FeatureMethod)), support)
+
+    def logits(self, batch: Sequence[Episode], inputs: Tensor) -> Tensor:
+        """Inputs [episodes, S + Q, ...] of episodes of one shape → [episodes, Q, ways]"""
+        shots, alone = len(batch[0].support), not self.batched
+        with torch.random.fork_rng(devices=[]):
+            classifier = self.adapt(batch, inputs[:, :shots], alone)
+            queries = inputs[0, shots:] if alone else inputs[:, shots:]
+            with torch.no_grad():
+                logits = classifier(queries)
+        expected = (*queries.shape[: 1 if alone else 2], batch[0].ways)
+        if not isinstance(logits, Tensor) or logits.shape != expected:
+            found = list(logits.shape) if isinstance(logits, Tensor) else type(logits).__name__
+            raise FsbenchError(f"{self.name}'s classifier must return logits of shape {list(expected)}, not {found}.")
+        return logits[None] if alone else logits
+
+    @property
+    def name(self) -> str:
+        return method_name(self.method)
+
+    @property
+    def batched(self) -> bool:
+        return isinstance(self.method, FeatureMethod) and self.method.batched
+
+    def _score(self, batch: Sequence[Episode], inputs: Tensor) -> dict[int, float]:
+        logits = self._within_memory(lambda: self.logits(batch, inputs)).cpu()
+        if [weight._version for weight in self._weights] != self._versions:
+            raise FsbenchError(
+                f"{self.name} changed the backbone's shared weights in episode {batch[0].index}. "
+                "Train only the parameters that fsbench.unfreeze or fsbench.attach return."
+            )
+        for episode, finite in zip(batch, logits.isfinite().flatten(1).all(1).tolist(), strict=True):
+            if not finite:
+                raise DivergedError(
+                    f"{self.name} gave non-finite logits in episode {episode.index}. "
+                    "If it has a learning rate, try a lower one."
+                )
+        correct = logits.argmax(-1).numpy() == np.stack([episode.query_labels for episode in batch])
+        percent = (100 * correct.sum(1) / correct.shape[1]).tolist()
+        return {episode.index: round(each, 4) for episode, each in zip(batch, percent, strict=True)}
+
+    def _batches(self, episodes: Sequence[Episode]) -> list[list[Episode]]:
+        """Batches follow from the episodes' numbers and shapes, so a resumed run forms the same ones."""
+        if not self.batched:
+            return [[episode] for episode in episodes]
+
+        def kind(episode: Episode) -> tuple[int, ...]:
+            return episode.index // BATCH_EPISODES, episode.ways, len(episode.support), len(episode.query)
+
+        return [list(batch) for _, batch in groupby(sorted(episodes, key=kind), kind)]
+
+    def _reader(self, data: ImageSet) -> PixelReader:
+        return PixelReader(self.method, data, self.pipeline, self.method_seed)
+
+    def _within_memory(self, work: Callable[[], Value]) -> Value:
+        while True:
+            try:
+                return work()
+            except torch.OutOfMemoryError as error:
+                if not self.runtime.shrink():
+                    raise FsbenchError(
+                        f"{self.name} does not fit in the memory of {self.runtime.device}, even an image at a time. "
+                        "Free the device, or use a smaller backbone."
+                    ) from error
+            note(f"{self.runtime.device} ran out of memory. Going on with smaller chunks.")

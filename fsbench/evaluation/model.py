@@ -1,0 +1,43 @@
+"""A method's model, built around a backbone."""
+
+import torch
+from torch import nn
+
+from fsbench.backbones import Runtime, Weights, frozen_copy, load_parts, view
+from fsbench.errors import FsbenchError
+from fsbench.method import Method, method_name
+
+
+def build_model(method: Method, weights: Weights, runtime: Runtime, *, trained: bool = True) -> nn.Module:
+    """The frozen master model. Unless `trained` is off, it must have all the training that the method needs."""
+    return frozen_copy(assemble(method, weights, trained=trained), runtime)
+
+
+def assemble(method: Method, weights: Weights, *, trained: bool = True) -> nn.Module:
+    if trained:
+        require_stages(method, weights.config.stages, weights.config.architecture)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        model = method.build(view(weights.backbone))
+    if trained:
+        try:
+            load_parts(model, {name: model.get_parameter(name) for name in method.optional_parts} | weights.parts)
+        except FsbenchError as error:
+            raise FsbenchError(f"{error} {_how_to_train(method, weights.config.architecture)}") from error
+    return model
+
+
+def require_stages(method: Method, stages: list[str], backbone: str) -> None:
+    if missing := [stage for stage in method.needs_stages if stage not in stages]:
+        raise FsbenchError(
+            f"{method_name(method)} must be trained first: these weights lack its stage {' and '.join(missing)}. "
+            + _how_to_train(method, backbone)
+        )
+
+
+def _how_to_train(method: Method, backbone: str) -> str:
+    name = method_name(method)
+    return (
+        f"Run\n  fsbench train --method {name} --backbone {backbone} --dataset cifar_fs --out runs/{name}\n"
+        f"and pass --checkpoint runs/{name}."
+    )
