@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fsbench.cli import browse, methods, run, tune
+from fsbench.cli import browse, data, methods, run, tune
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
 
@@ -18,6 +18,7 @@ app = typer.Typer(
 app.command()(run.run)
 app.command("list")(browse.list_)
 app.command()(browse.episodes)
+app.add_typer(data.app, name="data")
 app.command()(methods.audit)
 app.command()(tune.tune)
 app.command("import")(methods.import_)

@@ -5,6 +5,7 @@ from fsbench.data.catalog import DATASETS
 from fsbench.data.imageset import ImageSet
 from fsbench.data.load import load_dataset
 from fsbench.data.pipelines import IMAGENET_MEAN, IMAGENET_STD, PIPELINES, Pipeline, get_pipeline
+from fsbench.data.sheet import contact_sheet
 
 __all__ = [
     "DATASETS",
@@ -15,6 +16,7 @@ __all__ = [
     "ImageSet",
     "Pipeline",
     "benchmarks",
+    "contact_sheet",
     "get_pipeline",
     "load_benchmark",
     "load_dataset",

@@ -21,8 +21,8 @@ def packaged(name: str) -> dict[str, Any]:
 class Origin:
     """Where a collection of images is published. Several data sets can be drawn from one."""
 
-    folder: str
-    """Its sub-folder of FSBENCH_DATA."""
+    folders: tuple[str, ...]
+    """Its sub-folder of FSBENCH_DATA, and then the other names that unpacking or habit gives that folder."""
     hub: str | None = None
     """A faithful copy on the Hub."""
     label_column: str | None = None
@@ -47,8 +47,10 @@ class Declaration:
     citation: str
     origin: Origin
     part: str | None = None
-    """The one part of the source to use, where it has several. By default they are pooled."""
+    """The part of the source to take a class from, if it is in several. By default they are pooled."""
     invert: bool = False
+    cropped: bool = False
+    """Its images are boxes, which only the archive's annotations give."""
     split_by_origin: bool = False
     """The Hub copy's own splits are the class splits, and its classes have no names."""
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import struct
+from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -66,7 +67,9 @@ def decode(data: bytes, box: Box | None = None) -> Image.Image:
 def _pixels(image: Image.Image, box: Box | None) -> Image.Image:
     if box:
         return to_rgb(image).crop(box)
-    ImageOps.exif_transpose(image, in_place=True)
+    image.load()
+    with suppress(Exception):  # Cameras write malformed EXIF. Pillow turns the pixels before it rewrites the tags.
+        ImageOps.exif_transpose(image, in_place=True)
     return to_rgb(image)
 
 
@@ -93,5 +96,5 @@ def image_id(data: bytes, box: Box | None = None) -> bytes:
 def encode(image: Image.Image) -> bytes:
     """Lossless bytes for an image that exists only in memory."""
     saved = io.BytesIO()
-    to_rgb(ImageOps.exif_transpose(image)).save(saved, "PNG", compress_level=1, icc_profile=None)
+    _pixels(image.copy(), None).save(saved, "PNG", compress_level=1, icc_profile=None)
     return saved.getvalue()

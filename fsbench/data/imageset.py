@@ -25,6 +25,8 @@ class ImageSet:
     pool: Pool = field(repr=False)
     store: Store = field(repr=False)
     status: Status = "custom"
+    differences: tuple[str, ...] = ()
+    """How a partial or altered copy differs from its declaration."""
     inverted: bool = False
     """Ids are those of the source images, so whatever is cached by id needs this in its key too."""
     duplicates: int = 0

@@ -23,12 +23,16 @@ class Columns:
 
     image: str | None = None
     label: str | None = None
+    usual_label: str | None = None
+    """The label column of a named data set's usual copy."""
 
     def find(self, role: str, where: str, columns: Sequence[str], typed: Sequence[str] = ()) -> str:
         """The `image` or `label` column. `typed` are those whose type says that they could be it."""
         asked = getattr(self, role)
         if asked is not None:
             found = [name for name in columns if name == asked] or [n for n in columns if _plain(n) == _plain(asked)]
+        elif role == "label" and self.usual_label in columns:
+            found = [str(self.usual_label)]
         else:
             found = [name for name in typed or columns if _plain(name) in USUAL[role]] or list(typed)
         if len(found) == 1:

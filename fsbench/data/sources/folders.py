@@ -1,7 +1,7 @@
 """Class folders: `root/<class>/<image>` or `root/{train,val,test}/<class>/<image>`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from PIL import Image
@@ -21,18 +21,8 @@ CLUTTER_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", ".ipynb_checkpoints", ".
 
 
 class Folders:
-    def __init__(self, root: Path) -> None:
-        self.location = str(root)
-        self._folders: dict[Group, list[Path]] = {}
-        for part, parent in _parts(root):
-            folders, images = _contents(parent)
-            if not folders:
-                raise FsbenchError(f"{parent} has no class folders. Arrange the images as {parent}/<class>/<image>.")
-            if images:
-                note(f"Not using {listed(image.name for image in images)}: in {parent}, outside any class folder.")
-            for folder in folders:
-                self._folders.setdefault(Group(part, class_name(folder.name)), []).append(folder)
-        self.groups = list(self._folders)
+    def __init__(self, location: str, folders: Mapping[Group, Sequence[Path]]) -> None:
+        self.location, self.groups, self._folders = location, list(folders), folders
 
     def select(self, groups: Sequence[Group]) -> Selection:
         passed: list[str] = []
@@ -42,35 +32,41 @@ class Folders:
         return select_files(files)
 
 
+def class_folders(root: Path) -> Folders:
+    splits = split_folders(root)
+    classes: dict[Group, list[Path]] = {}
+    for parent in splits or [root]:
+        folders = subfolders(parent)
+        if not folders:
+            raise FsbenchError(
+                f"{parent} has no class folders. Arrange the images as <class>/<image> in it, "
+                "or give a CSV file of paths and labels."
+            )
+        _note_unused(parent, folders)
+        for folder in folders:
+            group = Group(part_name(parent.name) if splits else "", class_name(folder.name))
+            classes.setdefault(group, []).append(folder)
+    if splits:
+        _note_unused(root, splits)
+    return Folders(str(root), classes)
+
+
 def subfolders(folder: Path) -> list[Path]:
-    return _contents(folder)[0]
+    return [Path(entry) for entry in _scan(folder) if entry.is_dir() and not entry.name.startswith(".")]
 
 
-def _contents(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The visible folders and the images directly in `folder`."""
-    folders, images = [], []
-    for entry in _scan(folder):
-        if not entry.is_dir():
-            if entry.name.lower().endswith(IMAGE_SUFFIXES):
-                images.append(Path(entry))
-        elif entry.name.startswith("."):
-            note(f"Not using the hidden folder {entry.path}.")
-        else:
-            folders.append(Path(entry))
-    return folders, images
+def _note_unused(parent: Path, used: Sequence[Path]) -> None:
+    names = {folder.name for folder in used}
+    candidates = [entry for entry in _scan(parent) if entry.is_dir() or entry.name.lower().endswith(IMAGE_SUFFIXES)]
+    if unused := [entry.name for entry in candidates if entry.name not in names]:
+        note(f"Not using {listed(unused)} in {parent}: hidden, or not part of a class folder.")
 
 
-def _parts(root: Path) -> list[tuple[str, Path]]:
-    """The split folders, or else the root. A class may be called `train`, but it holds images or has other siblings."""
-    folders = [Path(entry) for entry in _scan(root) if entry.is_dir() and not entry.name.startswith(".")]
+def split_folders(root: Path) -> list[Path]:
+    """Those that hold class folders. A lone `train` among other folders is a class, as in CIFAR-100."""
+    folders = subfolders(root)
     named = [folder for folder in folders if folder.name.lower() in SPLIT_NAMES]
-    splits = [folder for folder in named if any(entry.is_dir() for entry in _scan(folder))]
-    if not splits or (len(named) == 1 and len(folders) > 1):
-        return [("", root)]
-    others = [each.name for found in _contents(root) for each in found if each not in splits]
-    if others:
-        note(f"Not using {listed(others)} in {root}: only its split folders that hold class folders are read.")
-    return [(part_name(folder.name), folder) for folder in splits]
+    return [] if len(named) == 1 < len(folders) else [folder for folder in named if subfolders(folder)]
 
 
 def _scan(folder: Path) -> list[os.DirEntry[str]]:

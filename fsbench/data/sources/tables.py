@@ -59,7 +59,7 @@ class FileShard:
 
 
 class ParquetShard(FileShard):
-    def __init__(self, path: Path, part: str = "") -> None:
+    def __init__(self, path: Path, part: str) -> None:
         super().__init__(path, part)
         self.pieces: list[tuple[int, int]] = []
         with _readable(self.name), pq.ParquetFile(path) as file:
@@ -97,14 +97,14 @@ class ArrowShard(FileShard):
         yield from self.columns(names).slice(*self.pieces[piece]).to_batches()
 
 
-def parquet_shards(root: Path, files: Sequence[Path]) -> list[ParquetShard]:
+def file_shards(root: Path, files: Sequence[Path]) -> list[Shard]:
     """Each file's part is the split named in its path below `root`, as in `data/train-00000-of-00002.parquet`."""
 
     def part(file: Path) -> str:
         words = re.findall(r"[a-z]+", file.relative_to(root).as_posix().lower())
         return next((SPLIT_NAMES[word] for word in reversed(words) if word in SPLIT_NAMES), "")
 
-    return [ParquetShard(file, part(file)) for file in files]
+    return [(ArrowShard if file.suffix == ".arrow" else ParquetShard)(file, part(file)) for file in files]
 
 
 Value = tuple[Any, ...]
@@ -117,13 +117,17 @@ class _Layout:
     image: str
     keys: list[str]
     """The columns that make a `Value`."""
-    groups: Mapping[Value, Group]
+    groups: dict[Value, Group]
 
 
 class Table:
     def __init__(self, location: str, shards: Sequence[Shard], columns: Columns) -> None:
         self.location = location
         self._layouts = [_layout(shard, columns) for shard in shards]
+        if {group.part for layout in self._layouts for group in layout.groups.values()} == {"train"}:
+            # `datasets` calls the rows of an undivided table `train`.
+            for layout in self._layouts:
+                layout.groups.update({value: group._replace(part="") for value, group in layout.groups.items()})
         self.groups = sorted({group for layout in self._layouts for group in layout.groups.values()})
 
     def select(self, groups: Sequence[Group]) -> Selection:
