@@ -43,6 +43,18 @@ if TYPE_CHECKING:
     from fsbench.nn.prototypes import support_loss as support_loss
     from fsbench.nn.support import Classifier as Classifier
     from fsbench.nn.support import Support as Support
+    from fsbench.reports.compare import compare as compare
+    from fsbench.reports.leaderboard.boards import show_leaderboard as show_leaderboard
+    from fsbench.reports.leaderboard.site import build_leaderboard as build_leaderboard
+    from fsbench.reports.leaderboard.submit import submit as submit
+    from fsbench.reports.leaderboard.verify import verify as verify
+    from fsbench.reports.plots.accuracy import plot_cost as plot_cost
+    from fsbench.reports.plots.accuracy import plot_shots as plot_shots
+    from fsbench.reports.plots.accuracy import plot_ways as plot_ways
+    from fsbench.reports.plots.attention import plot_attention as plot_attention
+    from fsbench.reports.plots.embedding import plot_tsne as plot_tsne
+    from fsbench.reports.plots.training import plot_training as plot_training
+    from fsbench.reports.table import table as table
     from fsbench.results import Result as Result
 else:
     _HOMES = {

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fsbench.cli import browse, data, methods, run, tune
+from fsbench.cli import browse, data, leaderboard, methods, plot, reports, run, tune
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
 
@@ -24,6 +24,11 @@ app.command()(tune.tune)
 app.command("import")(methods.import_)
 app.command()(methods.new)
 app.command()(methods.check)
+app.command()(reports.table)
+app.command()(reports.compare)
+app.add_typer(plot.app, name="plot")
+app.add_typer(leaderboard.app, name="leaderboard")
+app.command()(leaderboard.submit)
 
 
 def main() -> None:

@@ -49,10 +49,13 @@ class FixedProtocol(Protocol):
     ways: int
     shots: int
     queries: int = DEFAULT_QUERIES
+    disjoint: bool = False
+    """Whether each image serves in one episode at most, so that the episodes run out (Lafargue et al., 2024)."""
 
     @property
     def name(self) -> str:
-        return f"{self.ways}w{self.shots}s" + ("" if self.queries == DEFAULT_QUERIES else f"{self.queries}q")
+        queries = "" if self.queries == DEFAULT_QUERIES else f"{self.queries}q"
+        return f"{self.ways}w{self.shots}s{queries}" + ("-disjoint" if self.disjoint else "")
 
     @property
     def min_images(self) -> int:
@@ -143,10 +146,10 @@ def parse_protocol(text: str) -> Protocol:
     named = {protocol.name: protocol for protocol in (MetaDataset(), MetaDataset5Shot(), MetaDataset5Way1Shot())}
     if text.lower() in named:
         return named[text.lower()]
-    match = re.fullmatch(r"(\d+)w(\d+)s(?:(\d+)q)?", text.lower())
+    match = re.fullmatch(r"(\d+)w(\d+)s(?:(\d+)q)?(-disjoint)?", text.lower())
     if not match:
-        raise unknown("protocol", text, ["5w1s", "5w5s", *named], "Any NwKs or NwKsQq works too, such as 20w1s5q.")
-    protocol = FixedProtocol(int(match[1]), int(match[2]), int(match[3] or DEFAULT_QUERIES))
+        raise unknown("protocol", text, ["5w1s", "5w5s", *named], "Any NwKs[Qq][-disjoint] works, such as 20w1s5q.")
+    protocol = FixedProtocol(int(match[1]), int(match[2]), int(match[3] or DEFAULT_QUERIES), bool(match[4]))
     if protocol.ways < 2 or protocol.shots < 1 or protocol.queries < 1:
         raise FsbenchError(f"Protocol {text!r} is too small: it needs at least 2 ways, 1 shot and 1 query.")
     return protocol

@@ -1,0 +1,1 @@
+"""Tables, comparisons, plots and the leaderboard. Tables need neither torch nor Matplotlib."""

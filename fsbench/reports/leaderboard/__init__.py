@@ -1,0 +1,1 @@
+"""The leaderboard: its rules, its submissions and its site."""

@@ -1,0 +1,64 @@
+"""How to get a result again, read from its record."""
+
+import shlex
+
+from fsbench.hub import SCHEME, HubPath
+from fsbench.reports.leaderboard.rules import Entry
+from fsbench.reports.names import STOCK, assignment, has_stock_weights
+from fsbench.results import Result
+
+
+def public_checkpoint(result: Result) -> str | None:
+    """The `--checkpoint` with which anyone gets the weights, if there is one."""
+    weights = result.weights
+    if weights.source.startswith(SCHEME) and not has_stock_weights(result):
+        remote = HubPath.parse(weights.source)
+        return str(HubPath(remote.repo, weights.revision, remote.path))
+    return "random" if weights.source == "random" else None
+
+
+def commands(entry: Entry) -> list[str]:
+    """Shell commands. Weights that were never published have to be trained first."""
+    result, training = entry.result, entry.result.weights.training
+    checkpoint, lines = public_checkpoint(result), []
+    if not checkpoint and training:
+        checkpoint = f"runs/{result.weights.source}"
+        options = {
+            "method": training.method,
+            "backbone": result.backbone,
+            "dataset": training.dataset,
+            "preset": training.preset,
+            "init": "pretrained" if training.init.startswith(STOCK) else training.init,
+            "image-size": result.image_size,
+            "pipeline": result.pipeline,
+            "seed": training.seed,
+            "out": checkpoint,
+        }
+        unrecorded = "# The weights are not published, and a result does not record train's --protocol and --set."
+        lines = [unrecorded, _command("train", [*options.items()])]
+    elif not checkpoint and not has_stock_weights(result):
+        checkpoint = result.weights.source
+    options = {
+        "method": result.method,
+        "backbone": result.backbone,
+        "checkpoint": checkpoint,
+        "stage": training and training.stage,
+        "benchmark": entry.benchmark.name,
+        "dataset": result.dataset,
+        "protocol": result.protocol,
+        "episodes": result.episodes,
+        "method-seed": result.method_seed or None,
+        "image-size": result.image_size,
+        "pipeline": result.pipeline,
+        "precision": result.precision,
+    }
+    changed = [
+        ("set", assignment(key, value)) for key, value in result.settings.items() if key in result.changed_settings
+    ]
+    seen = " --allow-seen-classes" if result.data.seen_classes else ""
+    return [*lines, _command("run", [*options.items(), *changed]) + seen]
+
+
+def _command(name: str, options: list[tuple[str, object]]) -> str:
+    words = [word for option, value in options if value is not None for word in (f"--{option}", str(value))]
+    return shlex.join(["fsbench", name, *words])
