@@ -3,7 +3,9 @@
 import math
 import random
 
-from PIL.Image import Image, Resampling, Transpose
+from PIL.Image import Image, Resampling
+
+import fsbench
 
 
 def grid_crops(image: Image, size: int, cells: int, ratio: float) -> list[Image]:
@@ -23,13 +25,4 @@ def grid_crops(image: Image, size: int, cells: int, ratio: float) -> list[Image]
 
 def random_crop(image: Image, size: int, rng: random.Random) -> Image:
     """8% to 100% of the area at an aspect of 3/4 to 4/3, flipped half of the time."""
-    width, height = image.size
-    for _ in range(10):
-        area, aspect = image.width * image.height * rng.uniform(0.08, 1), (4 / 3) ** rng.uniform(-1, 1)
-        w, h = round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
-        if 0 < w <= image.width and 0 < h <= image.height:
-            width, height = w, h
-            break
-    left, top = int(rng.random() * (image.width - width + 1)), int(rng.random() * (image.height - height + 1))
-    crop = image.crop((left, top, left + width, top + height)).resize((size, size), Resampling.BILINEAR)
-    return crop.transpose(Transpose.FLIP_LEFT_RIGHT) if rng.random() < 0.5 else crop
+    return fsbench.random_crop(image, size, resample=Resampling.BILINEAR, rng=rng)

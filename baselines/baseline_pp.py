@@ -8,6 +8,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
 import fsbench
+from fsbench_baselines._pretraining import CONVNETS, published_settings
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,19 @@ class BaselinePlusPlus(fsbench.FeatureMethod):
         optimizer = torch.optim.SGD(head.parameters(), self.lr, momentum=0.9, dampening=0.9, weight_decay=1e-3)
         fsbench.fit(losses, optimizer, self.passes)
         return head
+
+    def recipe(self, plan: fsbench.Plan) -> list[fsbench.Stage]:
+        """The paper's settings on a convolutional network, and those of SUN's teacher elsewhere."""
+        own = {"epochs": 400, "batch": 16, "optimizer": "adam", "schedule": "constant", "crop": 0.08, "jitter": 0.4}
+        return [
+            CosineClassification(name="baseline_pp", **own if plan.backbone in CONVNETS else published_settings(plan))
+        ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CosineClassification(fsbench.SupervisedStage):
+    def heads(self, backbone: fsbench.Backbone, classes: int) -> dict[str, nn.Module]:
+        return {"classes": CosineHead(nn.Linear(backbone.dim, classes).weight.detach())}
 
 
 class CosineHead(nn.Module):

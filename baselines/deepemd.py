@@ -14,6 +14,8 @@ from torch.nn import functional as F
 
 import fsbench
 from fsbench_baselines._crops import grid_crops, random_crop
+from fsbench_baselines._emd_tuning import emd_tuner
+from fsbench_baselines._pretraining import supervised
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class DeepEMD(fsbench.FeatureMethod):
         if len(support.labels) > support.ways:
             classes = self.structured_fc(classes, support)
         return lambda queries: emd_logits(queries, classes)
+
+    def recipe(self, plan: fsbench.Plan) -> list[fsbench.Stage]:
+        return [supervised(plan), emd_tuner(self, "supervised")]
 
     def structured_fc(self, start: Tensor, support: fsbench.Support) -> Tensor:
         """Class nodes [ways, n, d], fitted to the support images."""

@@ -1,5 +1,6 @@
 """Snell, Swersky and Zemel, "Prototypical Networks for Few-shot Learning", NeurIPS 2017."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,3 +21,12 @@ class ProtoNet(fsbench.FeatureMethod):
     def adapt(self, model: nn.Module, support: fsbench.Support) -> fsbench.Classifier:
         metric = fsbench.scaled_cosine if self.metric == "cosine" else fsbench.euclidean
         return fsbench.nearest_centroid(support, metric=metric)
+
+    def recipe(self, plan: fsbench.Plan) -> Sequence[fsbench.Stage]:
+        """Adam, halving its learning rate every 2,000 episodes."""
+        halvings = (20, 40, 60, 80)
+        return [
+            fsbench.EpisodicStage(
+                name="episodic", method=self, optimizer="adam", schedule="step", milestones=halvings, decay=0.5
+            )
+        ]

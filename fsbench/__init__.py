@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from fsbench.backbones import ViT as ViT
     from fsbench.backbones import load_backbone as load_backbone
     from fsbench.backbones import unfreeze as unfreeze
+    from fsbench.backbones.conv_branch import add_conv_branches as add_conv_branches
     from fsbench.backbones.loading import import_checkpoint as import_checkpoint
     from fsbench.data import ImageSet as ImageSet
+    from fsbench.data import Pipeline as Pipeline
     from fsbench.data import load_dataset as load_dataset
     from fsbench.data.tasks import draw_episodes as draw_episodes
     from fsbench.episodes import Episode as Episode
@@ -23,10 +25,15 @@ if TYPE_CHECKING:
     from fsbench.evaluation.check import check as check
     from fsbench.evaluation.runner import run as run
     from fsbench.evaluation.tune import tune as tune
+    from fsbench.method import Batch as Batch
     from fsbench.method import FeatureMethod as FeatureMethod
     from fsbench.method import ImageMethod as ImageMethod
     from fsbench.method import Method as Method
+    from fsbench.method import Network as Network
+    from fsbench.method import Plan as Plan
+    from fsbench.method import Stage as Stage
     from fsbench.method import find_method as find_method
+    from fsbench.method.stage import Share as Share
     from fsbench.method.template import new_method as new_method
     from fsbench.nn.adapters import Offset as Offset
     from fsbench.nn.adapters import attach as attach
@@ -56,6 +63,14 @@ if TYPE_CHECKING:
     from fsbench.reports.plots.training import plot_training as plot_training
     from fsbench.reports.table import table as table
     from fsbench.results import Result as Result
+    from fsbench.training.augment import colour_jitter as colour_jitter
+    from fsbench.training.augment import distort as distort
+    from fsbench.training.augment import rand_augment as rand_augment
+    from fsbench.training.augment import random_crop as random_crop
+    from fsbench.training.episodic import EpisodicStage as EpisodicStage
+    from fsbench.training.push import push as push
+    from fsbench.training.supervised import SupervisedStage as SupervisedStage
+    from fsbench.training.trainer import train as train
 else:
     _HOMES = {
         alias.name: node.module

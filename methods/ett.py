@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 import fsbench
 from fsbench_baselines._tuning import ett_optimizer
+from fsbench_methods._dino import Dino
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,9 @@ class ETT(fsbench.ImageMethod):
         with torch.no_grad():
             prototypes = fsbench.class_means(features(tokens), support)
         return fsbench.NearestCentroid(prototypes, lambda images: features(model.embed(images)), fsbench.scaled_cosine)
+
+    def recipe(self, plan: fsbench.Plan) -> list[fsbench.Stage]:
+        return [Dino()]
 
     def anchor(self, model: fsbench.ViT, tokens: Tensor, support: fsbench.Support) -> Tensor:
         """The prototypes P [ways, d] that the prefix starts from, made of the first block's input `tokens`."""

@@ -1,7 +1,7 @@
 """Hu, Li, Stühmer, Kim and Hospedales, "Pushing the Limits of Simple Pipelines for Few-Shot Learning", CVPR 2022."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import torch
@@ -39,6 +39,13 @@ class PMF(fsbench.ImageMethod):
             self.fine_tune(model, support)
         with torch.set_grad_enabled(model.training):
             return fsbench.nearest_centroid(support, model, model.metric)
+
+    def recipe(self, plan: fsbench.Plan) -> list[fsbench.Stage]:
+        """M: episodes of the classifier without F."""
+        stage = fsbench.EpisodicStage(name="meta_train", method=PMF(steps=0), pretrained=True, crop=0.05, jitter=0.4)
+        stage = replace(stage, steps=250, batch=8, accumulate=8, val_episodes=120)
+        lr = 2e-4 if plan.dataset == "ilsvrc_2012" else 5e-5
+        return [replace(stage, optimizer="sgd", lr=lr, warmup=5, warmup_lr=1e-6, min_lr=1e-6)]
 
     def fine_tune(self, model: Scaled, support: fsbench.Support) -> None:
         if self.trainable == "all":

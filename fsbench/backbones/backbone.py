@@ -49,6 +49,11 @@ class Backbone(nn.Module):
             return int(declared)
         return self(torch.zeros(1, 3, self.image_size, self.image_size, device=self.runtime.device)).shape[1]
 
+    @property
+    def channels(self) -> int:
+        """The width of the feature map."""
+        return int(getattr(self.net, "num_features", None) or self.dim)
+
     def chunked(self, function: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
         """`function(batch)` in the runtime's precision, for a function that treats each image on its own.
 

@@ -2,6 +2,7 @@
 
 import timm
 
+from fsbench.backbones import convnets, transformers
 from fsbench.backbones.architecture import Architecture, from_timm
 from fsbench.errors import unknown
 
@@ -33,6 +34,13 @@ BACKBONES = {
     "resnet34": from_timm(
         "resnet34.a1_in1k", "ResNet-34, supervised", "0e8757122c4c09b15fb9300c0fd09b3fe89e28bf", "imagenet-1k"
     ),
+    "nest": Architecture("SUN's NesT, to be trained", transformers.nest, 80, "sun"),
+    "visformer": Architecture("SUN's Visformer, to be trained", transformers.visformer, 80, "sun"),
+    "swin": Architecture("SUN's Swin, to be trained", transformers.swin, 80, "sun"),
+    "lvvit": Architecture("SUN's LV-ViT, to be trained", transformers.lvvit, 80, "sun"),
+    "resnet12": Architecture("ResNet-12, to be trained", convnets.resnet12, 80, "sun"),
+    "conv4": Architecture("Conv-4, to be trained", convnets.conv4, 80, "sun"),
+    "vit_tiny_84": Architecture("eTT's ViT-Ti/8, to be trained", transformers.vit_tiny_84, 84, "ett"),
 }
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
@@ -27,7 +28,7 @@ from fsbench.backbones.checkpoint import (
 from fsbench.backbones.foreign import SUFFIXES, read_foreign
 from fsbench.backbones.vit import ViT
 from fsbench.data import Pipeline, get_pipeline
-from fsbench.errors import FsbenchError, unknown
+from fsbench.errors import FsbenchError, problems, unknown
 from fsbench.progress import note
 from fsbench.results import WeightsInfo
 
@@ -62,6 +63,7 @@ def load_backbone(
     pipeline: str | None = None,
     options: Mapping[str, Any] | None = None,
     pretrained: bool = True,
+    seed: int = 0,
 ) -> Weights:
     """Load a backbone strictly. `pretrained=False`, or the checkpoint `random`, gives seeded random weights.
 
@@ -100,7 +102,7 @@ def load_backbone(
         file, revision = hub.download(architecture.weights)
         source = hub.SCHEME + architecture.weights.repo
         config = config.model_copy(update={"pretraining": architecture.pretraining})
-    net, config = _build(architecture, config, file)
+    net, config = _build(architecture, config, file, seed)
     if stored:
         load_net(net, stored)
     return _finish(net, config, stored.parts if stored else {}, source, revision)
@@ -143,26 +145,41 @@ def _override(
 
 
 def _build(
-    architecture: Architecture, config: CheckpointConfig, file: Path | None
+    architecture: Architecture, config: CheckpointConfig, file: Path | None, seed: int = 0
 ) -> tuple[nn.Module, CheckpointConfig]:
     """The network, at the nearest image size that its patches divide."""
-    options: dict[str, Any] = {name: value for name, value in config.options.items() if name != "pool"}
-    known = inspect.signature(architecture.build).parameters.keys() - {"image_size", "file"}
-    for name in options.keys() - known:
-        raise unknown(f"option of {config.architecture}", name, [*known, "pool"])
+    options = _typed_options(architecture, config)
+    config = config.model_copy(update={"options": {**config.options, **options}})
     try:
         with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(0)
+            torch.default_generator.manual_seed(seed)
             net = architecture.build(config.image_size, **options, **({"file": file} if file else {}))
     except SafetensorError as error:
         raise FsbenchError(f"The cached weights {file} are damaged. Delete that file to download it again.") from error
     patch = getattr(getattr(net, "patch_embed", None), "patch_size", None)
-    step = patch[0] if isinstance(patch, tuple) else 1
+    step = getattr(net, "size_step", patch[0] if isinstance(patch, tuple) else 1)
     size = max(step, (config.image_size + step // 2) // step * step)
-    if size == config.image_size:
+    if config.image_size in (size, architecture.image_size):  # vit_tiny_84's own size leaves 4 pixels over
         return net, config
     note(f"Using {size} pixels: {config.image_size} is not a multiple of the patch size, {step}.")
-    return _build(architecture, config.model_copy(update={"image_size": size}), file)
+    return _build(architecture, config.model_copy(update={"image_size": size}), file, seed)
+
+
+def _typed_options(architecture: Architecture, config: CheckpointConfig) -> dict[str, Any]:
+    """The options of the architecture's `build`, each checked against its type and converted from text."""
+    parameters = inspect.signature(architecture.build).parameters
+    known = parameters.keys() - {"image_size", "file"}
+    options = {}
+    for name, value in config.options.items():
+        if name in known:
+            adapter = TypeAdapter(parameters[name].annotation, config=ConfigDict(allow_inf_nan=False))
+            try:
+                options[name] = adapter.validate_python(value)
+            except ValidationError as error:
+                raise FsbenchError(f"backbone.{name} cannot be {value!r}: {problems(error)}.") from error
+        elif name != "pool":
+            raise unknown(f"option of {config.architecture}", name, [*known, "pool"])
+    return options
 
 
 def _from_module(net: nn.Module, image_size: int | None, pipeline: str | None, options: dict[str, Any]) -> Weights:

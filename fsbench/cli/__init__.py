@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fsbench.cli import browse, data, leaderboard, methods, plot, reports, run, tune
+from fsbench.cli import browse, data, leaderboard, methods, plot, reports, run, train, tune
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
 
@@ -21,6 +21,8 @@ app.command()(browse.episodes)
 app.add_typer(data.app, name="data")
 app.command()(methods.audit)
 app.command()(tune.tune)
+app.command()(train.train)
+app.command()(train.push)
 app.command("import")(methods.import_)
 app.command()(methods.new)
 app.command()(methods.check)

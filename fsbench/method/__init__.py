@@ -3,12 +3,17 @@
 from fsbench.method.contract import FeatureMethod, ImageMethod, Method
 from fsbench.method.registry import find_method, method_name, registered_methods
 from fsbench.method.settings import SettingsFile, configure, parse_assignments, settings_of
+from fsbench.method.stage import Batch, Network, Plan, Stage
 
 __all__ = [
+    "Batch",
     "FeatureMethod",
     "ImageMethod",
     "Method",
+    "Network",
+    "Plan",
     "SettingsFile",
+    "Stage",
     "configure",
     "find_method",
     "method_name",

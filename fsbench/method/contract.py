@@ -4,7 +4,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from PIL.Image import Image
 from torch import Tensor, nn
@@ -12,6 +12,9 @@ from torch import Tensor, nn
 from fsbench.backbones import Backbone
 from fsbench.method.source import Source, trace_source
 from fsbench.nn.support import Classifier, Support
+
+if TYPE_CHECKING:
+    from fsbench.method.stage import Plan, Stage
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,10 @@ class Method(ABC):
 
         torch's global random generator is seeded for the episode.
         """
+
+    def recipe(self, plan: "Plan") -> Sequence["Stage"]:
+        """The stages that `fsbench train` runs, in order and with their published settings."""
+        return []
 
     def label(self, stages: Sequence[str]) -> str | None:
         """The method's name in tables, if weights that went through just these stages make it another method."""

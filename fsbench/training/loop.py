@@ -1,0 +1,128 @@
+"""The training loop."""
+
+import math
+import os
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+
+import torch
+from joblib import cpu_count
+from torch.utils.data import DataLoader
+
+from fsbench.errors import FsbenchError
+from fsbench.evaluation.workers import Workers
+from fsbench.progress import note, progress
+from fsbench.training.batches import Batches, Portion, own_random_state
+from fsbench.training.jobs import Job
+from fsbench.training.metrics import Metrics, write_metrics
+from fsbench.training.optimising import Stepper
+from fsbench.training.state import STATE, State
+from fsbench.training.validation import validate
+
+LOG_STEPS = 20
+SAVE_SECONDS = 300
+"""The state is saved after every epoch, and this often within a long one."""
+
+
+@dataclass
+class Loop:
+    """Trains one stage in `folder`, from its saved state if it has one. Only the first worker writes."""
+
+    job: Job
+    stepper: Stepper
+    folder: Path
+    workers: Workers
+    loaders: int | None = None
+
+    def run(self) -> None:
+        state = State.restore(self.folder, self.stepper)
+        self.workers.gather(None)  # all have read it before it can be replaced
+        if self.leads:
+            note(f"{self.name}: {self.job.total} steps" + (f", resuming after step {state.step}" if state.step else ""))
+            write_metrics(self.folder, state.log, afresh=True)
+        try:
+            with own_random_state():
+                self._train(state)
+        except torch.OutOfMemoryError as error:
+            raise FsbenchError(
+                f"Stage {self.name} does not fit in the memory of {self.stepper.runtime.device}. Take each batch in "
+                f"more passes: --set {self.name}.accumulate={2 * self.job.stage.accumulate}."
+            ) from error
+        if self.leads:
+            if state.best:
+                self.stepper.net.load_state_dict(state.best)
+            self.job.save(self.stepper.net, self.folder)
+            (self.folder / STATE).unlink()
+
+    @property
+    def name(self) -> str:
+        return self.job.stage.name
+
+    @property
+    def leads(self) -> bool:
+        return self.workers.rank == 0
+
+    def _train(self, state: State) -> None:
+        job, losses, saved = self.job, [], time.monotonic()
+        shown = progress(self.name, job.total, state.step) if self.leads else nullcontext(lambda _: None)
+        with shown as advance:
+            for portions in self._loader(state.step):
+                losses.append(self.stepper.step(portions, state.step / job.total))
+                state.step += 1
+                if math.isnan(losses[-1]):
+                    raise self._diverged(state.step)
+                ends_epoch = state.step % job.steps == 0 or state.step == job.total
+                if ends_epoch or state.step % LOG_STEPS == 0:
+                    if not torch.stack([each.isfinite().all() for each in self._weights().values()]).all():
+                        raise self._diverged(state.step)
+                    if self.leads:
+                        self._log(state, fmean(losses), ends_epoch)
+                        if ends_epoch or time.monotonic() - saved > SAVE_SECONDS:
+                            state.save(self.folder, self.stepper)
+                            saved = time.monotonic()
+                    self.workers.gather(None)  # NCCL would not wait as long as a validation can take
+                    losses.clear()
+                advance(1)
+
+    def _weights(self) -> dict[str, torch.Tensor]:
+        return self.stepper.net.state_dict()
+
+    def _log(self, state: State, loss: float, ends_epoch: bool) -> None:
+        job, stage = self.job, self.job.stage
+        lr = self.stepper.optimizer.param_groups[0]["lr"]
+        record: Metrics = {"step": state.step, "epoch": round(state.step / job.steps, 4), "loss": loss, "lr": lr}
+        epoch = math.ceil(state.step / job.steps)
+        if ends_epoch and job.validation and (epoch % stage.val_every == 0 or state.step == job.total):
+            record["val_accuracy"] = accuracy = validate(stage, self.stepper, job.validation)
+            note(f"{self.name}: epoch {epoch}, loss {loss:.3f}, validation accuracy {accuracy:.2f}%")
+            if stage.keep == "best" and all(accuracy > each.get("val_accuracy", -1) for each in state.log):
+                state.best = {name: each.to("cpu", copy=True) for name, each in self._weights().items()}
+        if ends_epoch and stage.save_every and epoch % stage.save_every == 0:
+            job.save(self.stepper.net, self.folder, f"epoch-{epoch}")
+        state.log.append(record)
+        write_metrics(self.folder, [record])
+
+    def _diverged(self, step: int) -> FsbenchError:
+        kept = "No state had been saved yet."
+        if self.leads and (good := State.restore(self.folder, self.stepper).step):
+            self.job.save(self.stepper.net, self.folder, "last-good")
+            kept = f"The last good state, after step {good}, is kept, and --stage {self.name}/last-good evaluates it."
+        return FsbenchError(
+            f"Stage {self.name} stopped at step {step}: its loss, gradients or weights are non-finite. {kept} "
+            f"Try a lower --set {self.name}.lr (now {self.job.stage.lr:g}), or --precision fp32."
+        )
+
+    def _loader(self, first: int) -> DataLoader[list[Portion]]:
+        job, on_gpu = self.job, self.stepper.runtime.device.type == "cuda"
+        batches = Batches(job.stage, job.data, job.protocol, self.stepper.pipeline, job.seed, self.workers)
+        spare = min(16, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1)
+        return DataLoader(
+            batches,
+            batch_size=None,
+            sampler=range(first, job.total),
+            num_workers=(max(0, spare) if on_gpu else 0) if self.loaders is None else self.loaders,
+            pin_memory=on_gpu,
+        )

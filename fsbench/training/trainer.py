@@ -1,0 +1,102 @@
+"""`train`: a method's recipe, from its first stage to a checkpoint."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from fsbench.backbones import Runtime
+from fsbench.backbones.checkpoint import CONFIG, WEIGHTS
+from fsbench.data import load_dataset
+from fsbench.episodes import parse_protocol
+from fsbench.errors import FsbenchError, unknown
+from fsbench.evaluation.workers import Workers
+from fsbench.method import Method, Plan, find_method, method_name, settings_of
+from fsbench.progress import note
+from fsbench.training import folders
+from fsbench.training.card import write_card
+from fsbench.training.jobs import Job
+from fsbench.training.loop import Loop
+from fsbench.training.optimising import Stepper
+from fsbench.training.origin import Origin
+from fsbench.training.recipe import BACKBONE, Splits, addressed_to, configure_method, plan_stages
+
+PRESETS = ("paper", "small")
+
+
+def train(
+    method: str | Path | Method | type[Method],
+    backbone: str | None = None,
+    *,
+    dataset: str | Path,
+    out: str | Path,
+    protocol: str = "5w5s",
+    preset: str = "paper",
+    init: str | Path | None = None,
+    stage: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    max_steps: int | None = None,
+    image_size: int | None = None,
+    pipeline: str | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    loaders: int | None = None,
+    **data_options: Any,
+) -> Path:
+    """Train on the base classes, and return the checkpoint's folder. Call it again to resume.
+
+    `settings` are the method's (`KEY`), a stage's (`STAGE.KEY`), every stage's (`all.KEY`) and the backbone's
+    (`backbone.KEY`). `stage` stops the recipe after that stage. `data_options` go to `load_dataset`.
+    """
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    if not 0 <= seed < 2**32 or (max_steps is not None and max_steps < 1):
+        raise FsbenchError("The seed must be from 0 to 2**32 - 1, and --max-steps at least 1.")
+    out, settings, small = Path(out).expanduser(), settings or {}, preset == "small"
+    chosen, episodes = configure_method(find_method(method), settings), parse_protocol(protocol)
+    workers = Workers.join()
+    runtime = Runtime.choose(workers.device(device), precision)
+    splits = Splits(partial(load_dataset, dataset, **data_options))
+    options = addressed_to(BACKBONE, settings)
+    origin = Origin(
+        backbone, str(init) if init else None, splits.train.name, small, image_size, pipeline, options, seed
+    )
+
+    modified = settings or max_steps or image_size or pipeline
+    run = {
+        "method": method_name(chosen),
+        "settings": settings_of(chosen),
+        "preset": preset + " (modified)" * bool(modified),
+    }
+    jobs: dict[str | None, Job] = {}
+    for each in plan_stages(chosen, Plan(origin.name, splits.train.name), small, settings, stage):
+        start = jobs[each.start] if each.start else origin.weights(each)
+        teacher = jobs.get(each.teacher)
+        jobs[each.name] = Job(
+            *splits.for_stage(each, episodes), start, teacher, seed, runtime.precision, max_steps, run
+        )
+
+    with folders.claim(out, list(jobs.values())) if workers.rank == 0 else nullcontext():
+        for job in jobs.values():
+            _run_job(job, out, runtime, workers, loaders)
+        if workers.rank == 0:
+            write_card(out, job.config())
+            for name in (WEIGHTS, CONFIG):
+                folders.copy(job.folder(out) / name, out / name)
+    workers.gather(None)
+    return out
+
+
+def _run_job(job: Job, out: Path, runtime: Runtime, workers: Workers, loaders: int | None) -> None:
+    folder = job.folder(out)
+    with ExitStack() as stack:
+        if workers.rank == 0:
+            stack.enter_context(folders.shared(job, folder))
+        if not workers.gather(folders.is_finished(folder))[0]:
+            stepper = Stepper(job.stage, job.network(out, runtime), job.origin.pipeline, runtime, workers)
+            Loop(job, stepper, folder, workers, loaders).run()
+        elif workers.rank == 0:
+            note(f"{job.stage.name}: already trained, so it is reused.")
+    workers.gather(None)
