@@ -34,7 +34,8 @@ def benchmarks() -> dict[str, Benchmark]:
     for file in sorted((files("fsbench_leaderboards") / "benchmarks").iterdir(), key=lambda file: file.name):
         if file.name.endswith(".toml"):
             name, table = file.name.removesuffix(".toml"), tomllib.loads(file.read_text(encoding="utf-8"))
-            found[name] = Benchmark(name, **table | {key: tuple(table[key]) for key in ("datasets", "protocols")})
+            table.update(datasets=tuple(table["datasets"]), protocols=tuple(table["protocols"]))
+            found[name] = Benchmark(name, **table)
     return found
 
 

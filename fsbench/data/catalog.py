@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from fsbench.data.declaration import Declaration, Origin
+from fsbench.data.declaration import Declaration, Origin, packaged
 from fsbench.data.sources import archives
 from fsbench.data.sources.digits import Digits
 
@@ -12,9 +12,9 @@ def _in_order(name: str) -> list[str]:
 
 
 def _omniglot_order() -> list[str]:
-    """The numbers in Omniglot's file names run through the background set, and then the evaluation set."""
-    classes = DATASETS["omniglot"].classes
-    return sorted(classes["train"] + classes["val"]) + sorted(classes["test"])
+    """The Hub copy's labels are the numbers in Omniglot's file names, which are not alphabetical."""
+    alphabets = packaged("classes/omniglot.toml")["numbering"]
+    return sorted(_in_order("omniglot"), key=lambda name: alphabets.index(name.rpartition("-")[0]))
 
 
 CIFAR100 = Origin(("cifar100",), hub="uoft-cs/cifar100", label_column="fine_label")

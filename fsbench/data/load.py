@@ -111,5 +111,5 @@ def _load(name: str, split: str, source: Source, classes: Mapping[Group, str]) -
     index = load_index(name, source, classes)
     duplicates = sum(index.counts.values()) - len(index.pool)
     if duplicates:
-        note(f"{name}: dropped {duplicates:,} exact copies of other images in the same {split} class.")
+        note(f"{name} {split}: exact copies within a class count once; dropped {duplicates:,}.")
     return ImageSet(name, split, index.pool, index.store, duplicates=duplicates), index

@@ -11,7 +11,7 @@ from fsbench.data.declaration import Declaration
 from fsbench.data.imageset import Status
 from fsbench.data.index import Index
 from fsbench.data.sources.archives import Without
-from fsbench.data.sources.base import Group, Source, listed
+from fsbench.data.sources.base import SPLITS, Group, Source, listed
 from fsbench.data.sources.columns import Columns
 from fsbench.data.sources.detect import open_path
 from fsbench.data.sources.records import SPEC, Records
@@ -40,6 +40,8 @@ class Copy:
         """The declared class of each group that belongs to the data set."""
         source, part = self.source, self.declared.part
         groups = [group for group in source.groups if not isinstance(source, Records) or source.holds(group)]
+        # Other parts repeat images, as Omniglot's `small1` and `small2` do.
+        groups = [group for group in groups if group.part in SPLITS] or groups
         names = _recognise(self.declared, groups)
         in_part = {name for group, name in names.items() if group.part == part}
         return {group: name for group, name in names.items() if group.part == part or name not in in_part}

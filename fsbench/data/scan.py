@@ -6,9 +6,10 @@ import time
 import uuid
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,8 @@ from fsbench.data.store import EXTENT, NO_BOX
 
 SERIAL_SECONDS = 3.0
 """Work shorter than this is not worth starting processes for."""
+MAX_WORKERS = 32
+"""Each worker holds a few of the files that a process may open."""
 
 
 @dataclass(frozen=True)
@@ -38,22 +41,23 @@ class Scanned:
 
 def scan(selection: Selection, packs: Path) -> Iterator[Scanned]:
     """Each batch in turn. Images that cannot be read in place are copied into files in the folder `packs`."""
+    jobs = [partial(_scan_batch, each, selection.header, packs, place) for place, each in enumerate(selection.batches)]
     started = time.monotonic()
-    for done, batch in enumerate(selection.batches, 1):
-        yield _scan_batch(batch, selection.header, packs)
-        spent, rest = time.monotonic() - started, len(selection.batches) - done
+    for done, job in enumerate(jobs, 1):
+        yield job()
+        spent, rest = time.monotonic() - started, len(jobs) - done
         if selection.key and rest > 1 and spent > SERIAL_SECONDS / 4 and spent / done * rest > SERIAL_SECONDS:
-            yield from _scan_in_parallel(selection.batches[done:], selection.header, packs)
+            yield from _in_parallel(jobs[done:])
             return
 
 
-def _scan_in_parallel(batches: Sequence[Batch], header: bytes, packs: Path) -> Iterator[Scanned]:
-    from joblib import Parallel, delayed, parallel_config
+def _in_parallel(jobs: Sequence[Callable[[], Scanned]]) -> Iterator[Scanned]:
+    from joblib import Parallel, cpu_count, delayed, parallel_config
 
     # loky starts fresh interpreters, and does not import the user's script in them.
-    with parallel_config("loky", n_jobs=-1), warnings.catch_warnings():
+    with parallel_config("loky", n_jobs=min(cpu_count(), MAX_WORKERS)), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="joblib")  # about the batches left over after a refusal
-        yield from Parallel(return_as="generator")(delayed(_scan_batch)(batch, header, packs) for batch in batches)
+        yield from Parallel(return_as="generator")(delayed(job)() for job in jobs)
 
 
 @contextmanager
@@ -67,7 +71,7 @@ def _strict_pillow() -> Iterator[None]:
         ImageFile.LOAD_TRUNCATED_IMAGES = lenient
 
 
-def _scan_batch(batch: Batch, header: bytes, packs: Path) -> Scanned:
+def _scan_batch(batch: Batch, header: bytes, packs: Path, place: int) -> Scanned:
     groups, ids, extents, faults = [], [], [], []
     numbers: dict[str | None, int] = {}  # None is the pack
     stamps: dict[str | None, tuple[int, int, int]] = {}
@@ -90,7 +94,7 @@ def _scan_batch(batch: Batch, header: bytes, packs: Path) -> Scanned:
                 packed.update(data)
             groups.append(group)
             extents.append((numbers.setdefault(file, len(numbers)), offset, len(data), zlib.crc32(data), box or NO_BOX))
-    pack_file = packs / f"{packed.hexdigest()[:32]}.pack"
+    pack_file = packs / f"{place}-{packed.hexdigest()[:32]}.pack"
     if pack:
         stamps[None] = stamp(draft.replace(pack_file))
     return Scanned(

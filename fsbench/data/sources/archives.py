@@ -85,7 +85,7 @@ def aircraft(folder: Path) -> Source | None:
             raise ValueError(f"the box {text} is empty")
         return left, top, right, bottom
 
-    variants = {}
+    variants: dict[str, str] = {}
     for part in ("trainval", "test"):
         variants |= _parsed(root / f"data/images_variant_{part}.txt", partial(table, convert=str.strip))
     boxes = _parsed(root / "data/images_box.txt", lambda file: list(map(table(file, box).__getitem__, variants)))

@@ -30,7 +30,7 @@ def open_object(data: Any, columns: Columns) -> tuple[str, Source]:
 
 
 class DatasetShard:
-    key = None
+    key: object = None
 
     def __init__(self, rows: Any, part: str) -> None:
         self.part, self.name, self.folder = part, f"the {part} data set".replace("  ", " "), Path.cwd()
