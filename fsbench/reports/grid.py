@@ -85,7 +85,7 @@ class Grid:
         for place, (title, section) in enumerate(self.sections.items()):
             if title:
                 lines += style.gap if place else ()
-                lines.append(style.heading.format(style.escape(title), len(headers)))
+                lines.append(style.heading.format(style.escape(title), len(headers), " |" * len(headers)))
             lines += islice(rest, len(section))
         notes = ["", *(style.note.format(style.escape(note)) for note in self.notes)] if self.notes else []
         return "\n".join([*lines, *rest, *notes])
@@ -139,13 +139,14 @@ class _Style:
     escape: Callable[[str], str]
     bold: str
     heading: str
+    """Takes the title, the number of columns and as many Markdown cell ends."""
     gap: tuple[str, ...]
     note: str
 
 
 _STYLES = {
     "terminal": _Style("simple", 2, one_line, "*{}", "[{0}]", ("",), "{}"),
-    "markdown": _Style("pipe", 2, markdown, "**{}**", "| *{0}* |", (), "- {}"),
+    "markdown": _Style("pipe", 2, markdown, "**{}**", "| *{0}*{2}", (), "- {}"),
     "latex": _Style(
         "latex_raw",
         4,

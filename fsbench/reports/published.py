@@ -33,7 +33,7 @@ class Source:
 
 
 def published_sources() -> dict[str, Source]:
-    sources = {}
+    sources: dict[str, Source] = {}
     for file in sorted((files("fsbench_leaderboards") / "published").iterdir(), key=lambda file: file.name):
         if file.name.endswith(".toml"):
             paper = tomllib.loads(file.read_text(encoding="utf-8"))

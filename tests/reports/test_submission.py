@@ -9,7 +9,7 @@ import fsbench
 from fsbench import FsbenchError, Result
 from fsbench.reports.leaderboard.boards import load_boards
 from fsbench.reports.leaderboard.replay import disagreement
-from tests.reports.make import cli, rescored
+from tests.reports.make import cli, rescored, result
 
 TINY = {"backbone": "test_vit", "checkpoint": "random", "image_size": 32, "precision": "fp32"}
 QUERY = 100 / 75
@@ -26,8 +26,8 @@ def honest(tmp_path_factory):
         return run(episodes=600, settings={"metric": "euclidean", "backbone.pool": "mean"})
 
 
-def fault(result, **options):
-    (verdict,) = fsbench.verify(result.save(Path("out")), **options)
+def fault(record, **options):
+    (verdict,) = fsbench.verify(record.save(Path("out")), **options)
     return verdict.fault
 
 
@@ -76,6 +76,22 @@ def test_foreign_episodes_fail_even_under_the_benchmarks_seed(clone):
     assert "the hash is not" in fault(foreign.model_copy(update={"seed": 0}))
     unpinned = run(seed=1, episodes=21).model_copy(update={"seed": 0})
     assert "not those that its data, protocol and seed give" in fault(unpinned, replay=20)
+
+
+def test_a_run_on_a_partial_copy_fails_even_if_relabelled(clone, real_data):
+    if not (real_data / "traffic_sign").exists():
+        pytest.skip("FSBENCH_DATA holds no traffic_sign")
+    partial = run(dataset="traffic_sign", protocol="meta-dataset", episodes=2)
+    if partial.data.status != "partial":
+        pytest.skip("this copy of traffic_sign is not a partial one")
+    assert "is partial" in fault(partial)
+    relabelled = partial.data.model_copy(update={"status": "complete"})
+    assert "but traffic_sign has 39,209" in fault(partial.model_copy(update={"data": relabelled}))
+
+
+def test_a_backbone_cannot_claim_an_easier_track(clone):
+    assert fault(result()) is None
+    assert "as base-classes, not imagenet-1k" in fault(result(weights={"pretraining": "base-classes"}))
 
 
 def test_replay_passes_honest_scores_in_either_precision(clone, honest):

@@ -92,7 +92,7 @@ class Board:
                 if len(self.columns) > 1:
                     lines[row][title] = replace(cell, text=f"{cell.text} ({rank:g})")
                 else:
-                    lines[row] = _after_name(lines[row], {"Rank": number(rank, "g")})
+                    lines[row]["Rank"] = number(rank, "g")
 
         def standing(row: Row) -> tuple[float, ...]:
             average = lines[row].get("Avg. rank", Cell()).value
@@ -148,10 +148,6 @@ def show_leaderboard(
         boards = [board for board in boards if board.benchmark.name == name]
     shown = [board.render("terminal", published, ansi) for board in boards if board.results or published]
     return "\n\n".join(shown) or "No measured results yet. --published shows the papers' figures."
-
-
-def _after_name(line: Line, cells: Line) -> dict[str, Cell]:
-    return {"Method": line["Method"], "Backbone": line["Backbone"], **cells, **line}
 
 
 def _summary(facts: Mapping[str, Iterable[str]]) -> Cell:

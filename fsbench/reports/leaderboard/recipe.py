@@ -34,7 +34,7 @@ def commands(entry: Entry) -> list[str]:
             "seed": training.seed,
             "out": checkpoint,
         }
-        unrecorded = "# The weights are not published, and a result does not record train's --protocol and --set."
+        unrecorded = "# The weights are not published, and a result does not record all of train's options."
         lines = [unrecorded, _command("train", [*options.items()])]
     elif not checkpoint and not has_stock_weights(result):
         checkpoint = result.weights.source

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fsbench.reports.grid import Cell
+from fsbench.reports.grid import Cell, Grid
 from fsbench.reports.leaderboard.boards import UNRANKED, load_boards
 from fsbench.reports.names import grouped
 from fsbench.reports.plots.accuracy import plot_cost
@@ -24,7 +24,7 @@ def build_leaderboard(out: str | Path = "site", *, checkout: str | Path | None =
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     page = templates.get_template("index.html.jinja").render(
-        boards=boards, tracks=[*TRACKS, UNRANKED], empty=Cell(), slug=slug, plots=_plots
+        boards=boards, tracks=[*TRACKS, UNRANKED], empty=Cell(), Grid=Grid, slug=slug, plots=_plots
     )
     files = {Path(out, "index.html"): page}
     for name, same in grouped(boards, lambda board: board.benchmark.name).items():

@@ -9,7 +9,7 @@ from fsbench.progress import note
 from fsbench.reports.grid import one_line
 from fsbench.reports.leaderboard.checkout import Checkout, entry_files
 from fsbench.reports.leaderboard.rules import Entry
-from fsbench.reports.leaderboard.verify import find_twin, is_same_code, load_method
+from fsbench.reports.leaderboard.verify import find_twin, is_same_code, load_method, require_true_pretraining
 from fsbench.results import Result
 from fsbench.results.files import Results, load_results
 from fsbench.storage import atomic
@@ -41,6 +41,7 @@ def submit(
             continue
         try:
             entry = Entry.admit(result, known)
+            require_true_pretraining(result)
             methods |= _new_method(result, clone, method_file)
             if twin := find_twin(result, accepted):
                 raise FsbenchError(f"{twin.name} holds the same set-up and task. Submit one of them.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fsbench.backbones import Runtime
+from fsbench.backbones.catalog import find_architecture
 from fsbench.data import benchmarks
 from fsbench.errors import FsbenchError
 from fsbench.method import Method, find_method
@@ -12,7 +13,7 @@ from fsbench.reports.grid import one_line
 from fsbench.reports.leaderboard.checkout import Checkout, entry_files
 from fsbench.reports.leaderboard.replay import Replay
 from fsbench.reports.leaderboard.rules import Entry
-from fsbench.reports.names import name_results
+from fsbench.reports.names import has_stock_weights, name_results
 from fsbench.results import Result
 from fsbench.results.files import result_files
 
@@ -50,6 +51,7 @@ def verify(
         try:
             entry = Entry.admit(Result.load(file), known)
             result = entry.result
+            require_true_pretraining(result)
             method = load_method(result, clone.method_file(result.method))
             if not results and (twin := find_twin(result, admitted)):
                 raise FsbenchError(f"{twin.name} holds the same set-up and task. Keep one.")
@@ -76,6 +78,13 @@ def load_method(result: Result, file: Path | None) -> Method:
     if method.transductive != result.transductive:
         raise FsbenchError(f"It and {file.name} disagree on whether the method is transductive. Run it again.")
     return method
+
+
+def require_true_pretraining(result: Result) -> None:
+    """It decides the track. For a backbone's own weights it is known; for a checkpoint's, a replay checks it."""
+    declared = result.weights.pretraining
+    if has_stock_weights(result) and declared != (known := find_architecture(result.backbone).pretraining):
+        raise FsbenchError(f"It gives the pre-training of {result.backbone} as {declared}, not {known}. Run it again.")
 
 
 def is_same_code(result: Result, method: Method) -> bool:

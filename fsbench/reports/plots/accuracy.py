@@ -77,8 +77,8 @@ def _sweep(results: Results, axis: str, example: str) -> Figure:
     for column in columns_of(rows):
         if isinstance(protocol := parse_protocol(column.protocol), FixedProtocol):
             count, letter = getattr(protocol, axis), axis[0]
-            family = protocol.name.replace(f"{count}{letter}", ("K" if axis == "shots" else "N") + letter, 1)
-            sweeps.setdefault(replace(column, protocol=family), {})[count] = column
+            pattern = protocol.name.replace(f"{count}{letter}", ("K" if axis == "shots" else "N") + letter, 1)
+            sweeps.setdefault(replace(column, protocol=pattern), {})[count] = column
     sweeps = {family: columns for family, columns in sweeps.items() if len(columns) > 1}
     if not sweeps:
         raise FsbenchError(f"No two of these results differ in their {axis} alone. Run with, say, {example}.")

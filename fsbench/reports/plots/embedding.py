@@ -51,7 +51,8 @@ def plot_tsne(
     entries, options = plan_entries([method], settings, None) if method else ([], {})
 
     embeddings = []
-    for checkpoint in [*checkpoints] or [None]:
+    chosen: Sequence[str | Path | None] = checkpoints or (None,)
+    for checkpoint in chosen:
         weights = load_backbone(
             backbone, checkpoint, stage=stage, image_size=image_size, pipeline=pipeline, options=options
         )
@@ -94,5 +95,7 @@ def _scatter(panel: Axes, features: Tensor, episode: Episode) -> None:
     places = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), metric="cosine", random_state=0).fit_transform(vectors)
     support, query = np.split(places, [len(episode.support)])
     for label in range(episode.ways):
-        panel.scatter(*query[episode.query_labels == label].T, s=20, alpha=0.75, linewidths=0, **style(label))
-        panel.scatter(*support[episode.support_labels == label].T, s=60, edgecolors="k", zorder=3, **style(label))
+        x, y = query[episode.query_labels == label].T
+        panel.scatter(x, y, s=20, alpha=0.75, linewidths=0, **style(label))
+        x, y = support[episode.support_labels == label].T
+        panel.scatter(x, y, s=60, edgecolors="k", zorder=3, **style(label))
