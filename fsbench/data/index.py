@@ -101,7 +101,7 @@ def _build(name: str, selection: Selection, names: Sequence[str], folder: Path) 
     batches: list[Scanned] = []
     faults: list[str] = []
     files = 0
-    with progress(f"Indexing {name}", len(selection.batches)) as advance:
+    with progress(f"Indexing {name}, in batches", len(selection.batches)) as advance:
         for batch in scan(selection, folder):
             batch.extents["file"] += files
             files += len(batch.stamps)

@@ -27,6 +27,7 @@ CSV_FORMS = {
     "padding and quotes": lambda text: text.replace(",", ' , "').replace("\n", '"\n'),
     "title": lambda text: "sep=,\nMy photos,\n" + text,
     "more columns": lambda text: "".join(f"x,{line},\n" for line in text.splitlines()),
+    "odd spaces": lambda text: text.replace("bullet train", "bullet\xa0train\u200b", 1),
     "joined files": lambda text: text + "path,label\n",
 }
 
@@ -47,6 +48,8 @@ def test_a_csv_file_as_people_save_it_gives_the_clean_result(tmp_path, clean, fo
         ("path,breed\nphotos/0-0.png,a\n", "no label column.*'breed'.*--label-column"),
         ("path,label,class\nphotos/0-0.png,a,b\n", "several label columns"),
         ("photos/0-0.png,a\n", "no image column"),
+        ("path,label,split\nphotos/0-0.png,a,tset\n", "Line 2 of .* has the split 'tset'"),
+        ("path,label\nphotos/0-0.png,cat\nphotos/1-0.png,Cat\n", "'Cat', 'cat' .* differ only in case"),
         ("path,label\n", "no labelled images"),
         ("path,label\nphotos/0-0.png,café\n".encode("cp1252"), "not UTF-8"),
         ("path,label\nphotos/0-0.png,a\n".encode("utf-16"), "not UTF-8"),

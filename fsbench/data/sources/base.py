@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from fsbench.data.decode import Box
+from fsbench.errors import FsbenchError
 from fsbench.storage import digest
 
 SPLITS = ("train", "val", "test")
@@ -17,6 +18,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 BATCH = 512
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 
 
 class Group(NamedTuple):
@@ -104,12 +106,19 @@ def stamp(path: str | bytes | os.PathLike[str]) -> tuple[int, int, int]:
 
 
 def class_name(label: object) -> str:
-    """One spelling for a label, however it was stored: macOS decomposes accents, and tables pad with spaces."""
-    return unicodedata.normalize("NFC", str(label)).strip()
+    """One spelling for a label, however it was stored: macOS decomposes accents, and tables hide odd spaces."""
+    return " ".join(unicodedata.normalize("NFC", str(label)).translate(_INVISIBLE).split())
 
 
 def part_name(name: str) -> str:
     return SPLIT_NAMES.get(name.strip().lower(), name.strip())
+
+
+def row_part(value: str, where: str) -> str:
+    """A value of a split column. Any other than the three splits is likely a slip, and would lose the row."""
+    if (part := part_name(value)) not in SPLITS:
+        raise FsbenchError(f"{where} has the split {value!r}. Make it train, val or test, or remove the row.")
+    return part
 
 
 def listed(names: Iterable[str], most: int = 5) -> str:

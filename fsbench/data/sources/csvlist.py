@@ -10,10 +10,9 @@ from itertools import islice
 from pathlib import Path
 
 from fsbench.data.decode import impostor
-from fsbench.data.sources.base import FileList, Group, class_name, listed, part_name
+from fsbench.data.sources.base import FileList, Group, class_name, listed, row_part
 from fsbench.data.sources.columns import Columns, split_column
 from fsbench.errors import FsbenchError
-from fsbench.progress import note
 
 DELIMITERS = ",;\t|"
 
@@ -24,10 +23,13 @@ def read_lists(location: Path, lists: Mapping[Path, str], columns: Columns) -> F
     for path, part in lists.items():
         for group, file in _images(path, part, columns):
             files.setdefault(group, []).append(file)
-    labels = {group.label for group in files}
+    labels = {group.label for group in files if len(group.label) > 1}  # `A` and `a` can be two classes
     spellings = Counter(label.casefold() for label in labels)
     if alike := sorted(label for label in labels if spellings[label.casefold()] > 1):
-        note(f"{location}: the labels {listed(alike)} differ only in case, and are separate classes.")
+        raise FsbenchError(
+            f"The labels {listed(alike)} in {location} differ only in case. Spell each class one way, "
+            "or give different classes different names."
+        )
     return FileList(str(location), files)
 
 
@@ -54,7 +56,7 @@ def _images(path: Path, part: str, columns: Columns) -> Iterator[tuple[Group, st
                 f"Line {line} of {path}: cannot find {written}. Paths are relative to the CSV file's folder, "
                 "or to `images` in it."
             )
-        yield Group(part_name(cells[header.index(split)]) if split else part, label), file
+        yield Group(row_part(cells[header.index(split)], f"Line {line} of {path}") if split else part, label), file
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:

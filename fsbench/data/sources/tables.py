@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsbench.data.decode import impostor
-from fsbench.data.sources.base import BATCH, SPLIT_NAMES, Entry, Group, Selection, class_name, part_name, stamp
+from fsbench.data.sources.base import BATCH, SPLIT_NAMES, Entry, Group, Selection, class_name, row_part, stamp
 from fsbench.data.sources.columns import Columns, split_column
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
@@ -173,7 +173,7 @@ def _layout(shard: Shard, columns: Columns) -> _Layout:
     values = set(_values(table, keys)) if split else {(value,) for value in table[label].unique().to_pylist()}
     groups = {
         value: Group(
-            part_name(name(split, value[1])) if split else shard.part,
+            row_part(name(split, value[1]), f"A row of {shard.name}") if split else shard.part,
             name(label, value[0]),
             value[0] if isinstance(value[0], int) else -1,
         )
