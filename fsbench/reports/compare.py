@@ -75,7 +75,7 @@ def comparison_grid(comparisons: Sequence[Comparison]) -> Grid:
             "B": Cell(each.second),
             "Task": Cell(each.task),
             "Episodes": number(each.episodes, "d"),
-            "A - B": Cell(f"{each.difference:+.2f} ± {each.ci95:.2f}", each.difference, {"ci95": each.ci95}),
+            "A - B": Cell(f"{each.difference:+z.2f} ± {each.ci95:.2f}", each.difference, {"ci95": each.ci95}),
             "Wins": number(each.wins, "d"),
             "Ties": number(each.ties, "d"),
             "Losses": number(each.losses, "d"),

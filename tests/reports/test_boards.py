@@ -73,6 +73,7 @@ def test_tracks_are_ranked_apart(enter):
         result("borrowed", 40, weights=trained(dataset="mini_imagenet")),
         result("leaky", 45, weights=trained(dataset="fc100")),
         result("short", 85, episodes=599),
+        result("shortened", 85, weights=trained(preset="small (modified)")),
         result("small", 85, weights=trained(preset="small")),
     )
     sections = board("cifar-fs 5w1s")
@@ -82,6 +83,7 @@ def test_tracks_are_ranked_apart(enter):
         (LARGER, [("web", "1"), ("leaky", "2")]),
         ("Unranked", [(name, None) for name in sections["Unranked"]]),
     ]
+    assert sections["Unranked"].keys() == {"short", "shortened", "small"}
     assert sections["Unranked"]["short"]["Notes"] == "under 600 episodes; data unverified"
     assert sections["Unranked"]["small"]["Notes"] == "small training preset; weights not published"
     facts = [
@@ -124,10 +126,11 @@ def test_commands_name_the_weights_and_quote_the_settings():
         lines = (shlex.split(line, comments=True) for line in commands(Entry(entry, load_benchmark("cifar-fs"))))
         return {line[1]: dict(zip(line[2::2], line[3::2], strict=True)) for line in lines if line}
 
-    stock, local = words({}), words(trained(3))
+    stock, local = words({}), words(trained(3, preset="small (modified)"))
     assert "--checkpoint" not in stock["run"]
     assert stock["run"]["--set"] == "a=x; y"
     assert (local["train"]["--out"], local["train"]["--seed"]) == (local["run"]["--checkpoint"], "3")
+    assert local["train"]["--preset"] == "small"
     hub = words(trained() | {"source": "hf://me/sun/final", "revision": "abc"})
     assert [*hub] == ["run"]
     assert hub["run"]["--checkpoint"] == "hf://me/sun@abc/final"

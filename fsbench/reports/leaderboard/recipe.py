@@ -4,7 +4,7 @@ import shlex
 
 from fsbench.hub import SCHEME, HubPath
 from fsbench.reports.leaderboard.rules import Entry
-from fsbench.reports.names import STOCK, assignment, has_stock_weights
+from fsbench.reports.names import STOCK, assignment, has_stock_weights, preset_of
 from fsbench.results import Result
 
 
@@ -23,14 +23,15 @@ def commands(entry: Entry) -> list[str]:
     checkpoint, lines = public_checkpoint(result), []
     if not checkpoint and training:
         checkpoint = f"runs/{result.weights.source}"
+        preset, modified = preset_of(training)
         options = {
             "method": training.method,
             "backbone": result.backbone,
             "dataset": training.dataset,
-            "preset": training.preset,
+            "preset": preset,
             "init": "pretrained" if training.init.startswith(STOCK) else training.init,
-            "image-size": result.image_size,
-            "pipeline": result.pipeline,
+            "image-size": result.image_size if modified else None,
+            "pipeline": result.pipeline if modified else None,
             "seed": training.seed,
             "out": checkpoint,
         }

@@ -81,7 +81,7 @@ class Replay:
         if fault := disagreement(gaps):
             raise FsbenchError(f"The replay disagrees: {fault} (episodes {', '.join(map(str, sorted(replayed)))}).")
         return (
-            f"{len(gaps)} episodes replayed in {self.runtime.precision}: mean difference {fmean(gaps):+.2f}, "
+            f"{len(gaps)} episodes replayed in {self.runtime.precision}: mean difference {fmean(gaps):+z.2f}, "
             f"largest {max(map(abs, gaps)):.1f}"
         )
 
@@ -102,7 +102,9 @@ class Replay:
             options={key.removeprefix(BACKBONE): v for key, v in result.settings.items() if key.startswith(BACKBONE)},
         )
         if (weights.info.pretraining, weights.info.training) != (recorded.pretraining, recorded.training):
-            raise FsbenchError(f"The weights {weights.info.source} were not trained as the result says.")
+            raise FsbenchError(
+                f"The weights {weights.info.source} were not trained as the result says. Its own are {recorded.source}."
+            )
         if weights.info.hash != recorded.hash:  # a resampled position embedding can round differently here
             note(f"The hash of {weights.info.source} differs from the recorded one. The scores will decide.")
         return weights

@@ -37,6 +37,8 @@ def plot_training(checkpoints: str | Path | Sequence[str | Path], out: str | Pat
             if points := sorted(curves.get(metric, {}).items()):
                 size = 4 if len(points) < 40 else 0
                 (handles[index],) = panel.plot(*zip(*points, strict=True), linewidth=1.3, ms=size, **style(index))
+        if metric != metrics[0]:
+            panel.sharex(axes[[*stages].index(stage)])
         if not panel.lines:
             panel.set_axis_off()
         panel.xaxis.set_major_locator(MaxNLocator(5, integer=True))
