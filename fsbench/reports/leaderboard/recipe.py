@@ -43,7 +43,7 @@ def commands(entry: Entry) -> list[str]:
         "method": result.method,
         "backbone": result.backbone,
         "checkpoint": checkpoint,
-        "stage": training and training.stage,
+        "stage": training.stage if training else None,
         "benchmark": entry.benchmark.name,
         "dataset": result.dataset,
         "protocol": result.protocol,
