@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ def isolated(tmp_path_factory, monkeypatch):
     """Each test starts with an empty cache, no local data sets and an empty working folder."""
     monkeypatch.setenv("FSBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.delenv("FSBENCH_DATA", raising=False)
+    monkeypatch.setattr(sys, "path", sys.path[:])
     monkeypatch.chdir(tmp_path_factory.mktemp("cwd"))
 
 

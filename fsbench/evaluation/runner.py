@@ -72,7 +72,8 @@ def run(
         label_column=label_column,
     )
     require_known_datasets(entries, {task.data.name for task in tasks})
-    if (benchmark or not datasets) and not (image_size or checkpoint or isinstance(backbone, nn.Module)):
+    has_own_size = checkpoint not in (None, "random") or isinstance(backbone, nn.Module)
+    if (benchmark or not datasets) and not (image_size or has_own_size):
         image_size = load_benchmark(benchmark or QUICK).image_size
     weights = load_backbone(
         backbone, checkpoint, stage=stage, image_size=image_size, pipeline=pipeline, options=options

@@ -102,8 +102,8 @@ def _blaming(name: str) -> Iterator[None]:
         raise FsbenchError(f"Method {name} could not be loaded: {type(error).__name__}: {error}{where}") from error
 
 
-_siblings: set[str] = set()
-"""Modules that the last method file imported from its own folder."""
+_siblings: set[Path] = set()
+"""The files that the last method file imports from its own folder."""
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -111,8 +111,11 @@ def _import_file(path: Path) -> ModuleType:
     if not path.expanduser().is_file():
         raise FsbenchError(f"There is no method file {path}. `fsbench new {path.stem}` writes one.")
     path = path.expanduser().resolve()
-    while _siblings:
-        sys.modules.pop(_siblings.pop(), None)
+    stale = set(map(str, _siblings))
+    for name, imported in list(sys.modules.items()):
+        if not name.startswith("fsbench") and getattr(imported, "__dict__", {}).get("__file__") in stale:
+            del sys.modules[name]
+    _siblings.clear()
     folder = str(path.parent)
     if folder not in sys.path:
         sys.path.append(folder)  # for imports inside functions; last, so that it shadows no library
@@ -121,18 +124,13 @@ def _import_file(path: Path) -> ModuleType:
     module = ModuleType(_FILE_PREFIX + digest(str(path)))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
-    before = set(sys.modules)
-    saved = sys.path[:], sys.dont_write_bytecode
-    sys.path[:], sys.dont_write_bytecode = [folder, *sys.path], True
+    sys.path.insert(0, folder)
     try:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
     finally:
-        sys.path[:], sys.dont_write_bytecode = saved
-        for name in sys.modules.keys() - before:
-            top = path.parent / name.partition(".")[0]
-            file = Path(getattr(sys.modules[name], "__file__", None) or "")
-            if not name.startswith("fsbench") and (file.is_relative_to(top) or file == top.with_suffix(".py")):
-                _siblings.add(name)
+        sys.path.remove(folder)
+    if source := _require_contract(_defined_in(module)).source:
+        _siblings.update(file for file in source.files[1:] if file.is_relative_to(path.parent))
     return module
 
 

@@ -5,6 +5,7 @@ import json
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -70,7 +71,9 @@ class SettingsFile:
 
     @classmethod
     def read(cls, path: Path) -> "SettingsFile":
-        values = read_toml(path)
+        """`path` can also be the name of a file that comes with fsbench, such as `ett-authors`."""
+        shipped = Path(str(files("fsbench_leaderboards")), "settings", f"{path}.toml")
+        values = read_toml(shipped if not path.exists() and shipped.is_file() else path)
         datasets, chosen_on = values.pop("datasets", {}), values.pop("chosen_on", cls.chosen_on)
         if not isinstance(datasets, dict) or not all(isinstance(each, dict) for each in datasets.values()):
             raise FsbenchError(f"{path}: put a data set's settings under a heading of the form [datasets.NAME].")

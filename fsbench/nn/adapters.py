@@ -9,8 +9,8 @@ class Adapted(nn.Module):
         super().__init__()
         self.layer, self.adapter, self.parallel = layer, adapter, parallel
 
-    def forward(self, x: Tensor) -> Tensor:
-        y = self.layer(x)
+    def forward(self, x: Tensor, *args: object, **kwargs: object) -> Tensor:
+        y = self.layer(x, *args, **kwargs)
         return y + self.adapter(x if self.parallel else y)
 
 

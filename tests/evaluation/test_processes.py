@@ -1,0 +1,101 @@
+"""Real processes: killed, side by side, and under torchrun."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from fsbench import Result
+from fsbench.evaluation.journal import Journal
+from tests.helpers import TINY_ARGS, run_tiny, write_method
+
+EPISODES = 12
+ARGUMENTS = ["run", *TINY_ARGS, "--dataset", "digits", "--protocol", "3w2s3q", "--episodes", str(EPISODES)]
+
+
+@pytest.fixture
+def method():
+    """It is random, logs each episode, and hangs in its process's fifth while a file says so."""
+    return write_method(
+        "slow",
+        """
+        if len(support.labels) == 6:
+            with open("log", "a") as log:
+                print(os.getpid(), file=log)
+            if os.path.exists("hang") and next(calls) == 4:
+                open("hanging", "w").close()
+                time.sleep(600)
+        head = fsbench.nearest_centroid(support)
+        return lambda queries: head(queries) + torch.rand(len(queries), support.ways)
+        """,
+        top="import itertools, os, time\ncalls = itertools.count()",
+    )
+
+
+def start(*arguments, launcher=()):
+    return subprocess.Popen(
+        [sys.executable, *launcher, "-m", "fsbench", *ARGUMENTS, *arguments], stdout=subprocess.PIPE
+    )
+
+
+def kill_midway(method, how=signal.SIGKILL):
+    Path("hang").touch()
+    process, deadline = start("--method", method), time.monotonic() + 300
+    while not Path("hanging").exists():
+        assert process.poll() is None
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    process.send_signal(how)
+    process.communicate()
+    assert process.returncode != 0
+    for file in ("hang", "log"):
+        Path(file).unlink()
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_a_killed_run_resumes_where_it_was_with_the_same_result(method, how):
+    kill_midway(method, how)
+    assert not list(Path("results").glob("*.json"))
+    (resumed,) = run_tiny(method, episodes=EPISODES, out="results")
+    assert len(Path("log").read_text().split()) == EPISODES - 4
+    assert resumed.episode_accuracies == run_tiny(method, episodes=EPISODES, force=True)[0].episode_accuracies
+    assert not list(Path("results/.progress").iterdir())
+
+
+def test_torchrun_resumes_a_lone_run_and_gives_its_result(method):
+    kill_midway(method)
+    launcher = [
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
+    output, _ = start(
+        "--method", method, "--method", "deepemd", "--set", "passes=0", "--json", launcher=launcher
+    ).communicate()
+    workers = Path("log").read_text().split()
+    assert sorted(map(workers.count, set(workers))) == [4, 4]
+    alone = run_tiny([method, "deepemd"], episodes=EPISODES, settings={"passes": 0}, force=True)
+    assert [each["episode_accuracies"] for each in json.loads(output)] == [each.episode_accuracies for each in alone]
+
+
+def test_two_runs_at_once_share_a_cache_and_a_folder(method):
+    twins = [start("--method", method, "--json") for _ in range(2)]
+    first, second = (json.loads(twin.communicate()[0])[0] for twin in twins)
+    (file,) = Path("results").glob("*.json")
+    assert first["episode_accuracies"] == second["episode_accuracies"] == Result.load(file).episode_accuracies
+
+
+def test_torn_and_altered_lines_of_a_journal_count_as_not_done(tmp_path):
+    journal = Journal(tmp_path)
+    for index in range(3):
+        journal.append({index: 50.0 + index}, 1.0)
+    (file,) = tmp_path.iterdir()
+    file.write_text(file.read_text().replace("51.0", "91.0")[:-5])
+    assert Journal(tmp_path).read() == ({0: 50.0}, 1.0)

@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pytest
+
+import fsbench
+from fsbench import FsbenchError
+from fsbench.evaluation.job import Job
+from tests.helpers import TINY, run_tiny, write_method
+
+OPTIONS = TINY | {"protocol": "3w2s3q", "episodes": 6}
+
+
+@pytest.fixture
+def own_data():
+    """Two folders of digits, each with three validation classes and three test classes."""
+    digits = fsbench.load_dataset("digits")
+    for name, first in [("first", 0), ("second", 8)]:
+        for digit in range(6):
+            folder = Path(name, "val" if digit < 3 else "test", str(digit))
+            folder.mkdir(parents=True)
+            for place, image in enumerate(digits.images([digits.pool.starts[digit] + first + row for row in range(8)])):
+                image.save(folder / f"{place}.png")
+    return ["first", "second"]
+
+
+@pytest.fixture
+def signed():
+    adapt = "head = fsbench.nearest_centroid(support)\nreturn lambda queries: head(queries) / self.sign"
+    return write_method("signed", adapt, body="sign: float = -1\nunused: int | None = 3")
+
+
+def test_the_winner_becomes_a_settings_file_that_results_cite(own_data, signed):
+    tuning = fsbench.tune(signed, grid={"sign": ["-1", "0", "1"], "unused": ["none"]}, dataset=own_data, **OPTIONS)
+    assert [trial.accuracies["first"] is None for trial in tuning.trials] == [False, True, False]
+    results = [result for trial in tuning.trials for result in trial.results]
+    assert {result.split for result in results} == {"val"}
+    assert len({result.episode_hash for result in results}) == 2
+
+    (result,) = run_tiny(signed, dataset="first", settings_file=tuning.file)
+    assert result.settings == {"sign": 1, "unused": None}
+    assert result.settings_source.chosen_on == "validation classes of first, second (6 episodes of 3w2s3q)"
+
+
+def test_tuning_resumes(own_data, signed, monkeypatch):
+    first = fsbench.tune(signed, grid={"sign": [-1, 1]}, dataset="first", **OPTIONS)
+    monkeypatch.setattr(Job, "_compute", None)
+    assert fsbench.tune(signed, grid={"sign": [-1, 1]}, dataset="first", **OPTIONS) == first
+
+
+def test_each_data_set_can_have_its_own_winner_and_lend_it(own_data):
+    adapt = "return lambda queries: torch.rand(len(queries), support.ways, generator=torch.manual_seed(self.luck))"
+    tuning = fsbench.tune(
+        write_method("lucky", adapt, body="luck: int = 0"),
+        grid={"luck": range(6)},
+        dataset=own_data,
+        borrow={"traffic_sign": "second"},
+        per_dataset=True,
+        **OPTIONS,
+    )
+    for target, judge in [("first", "first"), ("second", "second"), ("traffic_sign", "second")]:
+        best = max(tuning.trials, key=lambda trial, judge=judge: trial.accuracies[judge])
+        assert tuning.winners.datasets[target] == best.settings
+
+
+def test_test_classes_are_never_tuned_on(own_data, signed):
+    Path("first/val/0").rename("first/val/3")
+    with pytest.raises(FsbenchError, match="Refusing tuning"):
+        fsbench.tune(signed, grid={"sign": [1]}, dataset="first", **OPTIONS)
+    with pytest.raises(FsbenchError, match="--borrow traffic_sign=omniglot"):
+        fsbench.tune(signed, grid={"sign": [1]}, dataset="traffic_sign", **OPTIONS)
+
+
+def test_another_data_sets_test_classes_are_left_out(real_data):
+    tuning = fsbench.tune(
+        "protonet", grid={"metric": ["cosine"]}, dataset="cifar_fs", borrow={"fc100": "cifar_fs"}, **OPTIONS
+    )
+    assert tuning.trials[0].results[0].data.excluded_classes == ["beaver", "beetle", "butterfly", "otter"]
+
+
+def test_a_bad_value_fails_before_any_trial(own_data, signed):
+    with pytest.raises(FsbenchError, match="cannot be 'x'"):
+        fsbench.tune(signed, grid={"sign": [1, "x"]}, dataset="first", **OPTIONS)
+    assert not Path("tuning").exists()
