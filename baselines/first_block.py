@@ -12,7 +12,7 @@ from fsbench_baselines._tuning import PartialTuning
 class FirstBlock(PartialTuning):
     """Tunes a ViT's first block."""
 
-    lr: NonNegativeFloat = 5e-4
+    lr: NonNegativeFloat = 5e-5
 
     def build(self, backbone: fsbench.Backbone) -> fsbench.ViT:
         return fsbench.ViT.require(backbone, "first_block")

@@ -1,6 +1,7 @@
 """Linear layers whose weights are converted once, since they never change.
 
-On x86 they are also packed for oneDNN, which is twice as fast in fp32 as torch's default BLAS on AMD processors.
+With AVX-512 they are also packed for oneDNN, which is twice as fast in fp32 as torch's default BLAS on AMD processors.
+With AVX2 alone the default is the faster.
 """
 
 from functools import cached_property
@@ -64,7 +65,7 @@ class _PackedProduct(torch.autograd.Function):
 
 
 def _onednn_supports(dtype: torch.dtype) -> bool:
-    if not (torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")):
+    if not (torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"):
         return False
     return dtype == torch.float32 or torch.ops.mkldnn._is_mkldnn_bf16_supported()
 

@@ -1,6 +1,6 @@
 """One class split of one data set."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Literal
@@ -42,24 +42,32 @@ class ImageSet:
 
     def without_small_classes(self, min_images: int) -> "ImageSet":
         pool = self.pool
-        large = np.array(pool.sizes) >= min_images
-        if large.all():
-            return self
-        if not large.any():
+        if max(pool.sizes) < min_images:
             raise FsbenchError(
                 f"No class of {self.name} has {min_images} distinct images; the largest has {max(pool.sizes)}. "
                 "Ask for fewer shots or queries (NwKsQq)."
             )
-        small = tuple(compress(pool.classes, ~large))
-        note(f"{self.name}: leaving out {listed(small)}, with fewer than {min_images} images.")
-        rows = large.repeat(pool.sizes)
-        classes, sizes = tuple(compress(pool.classes, large)), tuple(compress(pool.sizes, large))
+        small = {name for name, size in zip(pool.classes, pool.sizes, strict=True) if size < min_images}
+        return self.without_classes(small, f"with fewer than {min_images} images")
+
+    def without_classes(self, names: Collection[str], reason: str) -> "ImageSet":
+        """Leave out those of the named classes that are here, with a note that ends in `reason`."""
+        pool = self.pool
+        kept = np.array([name not in names for name in pool.classes])
+        if kept.all():
+            return self
+        dropped = tuple(compress(pool.classes, ~kept))
+        if not kept.any():
+            raise FsbenchError(f"The {self.split} split of {self.name} has only {listed(dropped)}, {reason}.")
+        note(f"{self.name}: leaving out {listed(dropped)}, {reason}.")
+        rows = kept.repeat(pool.sizes)
+        classes, sizes = tuple(compress(pool.classes, kept)), tuple(compress(pool.sizes, kept))
         return replace(
             self,
             pool=Pool(classes, sizes, pool.ids[rows], pool.hierarchy),
             store=self.store.take(rows),
-            excluded_classes=tuple(sorted(self.excluded_classes + small)),
-            shared_classes=tuple(name for name in self.shared_classes if name not in small),
+            excluded_classes=tuple(sorted(self.excluded_classes + dropped)),
+            shared_classes=tuple(name for name in self.shared_classes if name not in dropped),
         )
 
     def require_unseen(self, purpose: str) -> None:

@@ -127,11 +127,12 @@ def _validation_sets(
     for target, source in borrow.items():
         judges[target if target in DATASETS else Path(target).stem] = load_dataset(source, "val", **loading)
     named = {*judges, *(data.name for data in judges.values())} & DATASETS.keys()
-    for target, data in judges.items():
+    sets = {data.name: data for data in judges.values()}
+    for name, data in sets.items():
         data.require_unseen("tuning")
-        tested = {each for name in named - {data.name} for each in DATASETS[name].classes["test"]}
-        judges[target] = data.without_classes(tested, "which are test classes of another of the data sets")
-    return judges
+        tested = {each for other in named - {name} for each in DATASETS[other].classes["test"]}
+        sets[name] = data.without_classes(tested, "which are test classes of another of the data sets")
+    return {target: sets[data.name] for target, data in judges.items()}
 
 
 def _best(trials: Sequence[Trial], datasets: Sequence[str]) -> Trial:

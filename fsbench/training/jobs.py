@@ -71,6 +71,10 @@ class Job:
     def origin(self) -> Weights:
         return self.start.origin if isinstance(self.start, Job) else self.start
 
+    @property
+    def from_scratch(self) -> bool:
+        return (self.origin.info.source, self.origin.config.pretraining) == (RANDOM, "none")
+
     @cached_property
     def facts(self) -> dict[str, Any]:
         """All that decides the weights, except the seed. The stage's name does not, so recipes can share it."""
@@ -84,7 +88,7 @@ class Job:
             "data": [self.data.pool.fingerprint, self.data.inverted, self.protocol and self.protocol.name],
             "validation": validation and [validation.data.pool.fingerprint, validation.protocol.name],
             "backbone": origin.config.model_dump(mode="json", exclude={"training", "recipe", "training_classes"}),
-            "init": RANDOM if origin.info.source == RANDOM else origin.info.hash,
+            "init": RANDOM if self.from_scratch else origin.info.hash,
             "earlier stages": [
                 digest(each.facts) if isinstance(each, Job) else None for each in (self.start, self.teacher)
             ],

@@ -81,12 +81,14 @@ class Stepper:
         """Sum the weighted losses and gradients over the devices, and average buffers such as running statistics."""
         used = torch.tensor([float(each.grad is not None) for each in self.weights], device=loss.device)
         gradients = [torch.zeros_like(each) if each.grad is None else each.grad for each in self.weights]
-        buffers = [each.div_(self.workers.count) for each in self.net.buffers() if each.is_floating_point()]
+        buffers = [each for each in self.net.buffers() if each.is_floating_point()]
         tensors = [loss, used, *gradients, *buffers]
         flat = torch.cat([each.flatten() for each in tensors])
         distributed.all_reduce(flat, group=self.group)
         for tensor, summed in zip(tensors, flat.split([each.numel() for each in tensors]), strict=True):
             tensor.copy_(summed.view(tensor.shape))
+        for buffer in buffers:
+            buffer /= self.workers.count
         for weight, gradient, users in zip(self.weights, gradients, used.tolist(), strict=True):
             weight.grad = gradient if users else None
 

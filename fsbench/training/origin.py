@@ -9,7 +9,6 @@ from fsbench.backbones import DEFAULT_BACKBONE, Weights, load_backbone
 from fsbench.backbones.catalog import find_architecture
 from fsbench.errors import FsbenchError
 from fsbench.method import Stage
-from fsbench.progress import note
 
 RANDOM, PRETRAINED = "random", "pretrained"
 SMALL_WIDTH, SMALL_SIZE = 0.25, 32
@@ -40,6 +39,10 @@ class Origin:
             return self.backbone or DEFAULT_BACKBONE
         return load_backbone(self.backbone, self.init).config.architecture
 
+    @property
+    def published(self) -> bool:
+        return find_architecture(self.name).weights is not None
+
     def weights(self, stage: Stage) -> Weights:
         if stage.backbone:  # a network on the side sees the same views as the main one
             main = self.weights(replace(stage, backbone=None, options=())).config
@@ -53,12 +56,9 @@ class Origin:
             return load_backbone(
                 self.backbone, self.init, image_size=self.image_size, pipeline=self.pipeline, options=options
             )
-        published = find_architecture(self.name).weights is not None
-        if self.init == PRETRAINED and not published:
+        if self.init == PRETRAINED and not self.published:
             raise FsbenchError(f"{self.name} has no published weights. Give --init a checkpoint, or `random`.")
-        pretrained = published and (self.init == PRETRAINED or (self.init is None and stage.pretrained))
-        if published and not (pretrained or self.init):
-            note(f"{stage.name} starts from random weights. `--init pretrained` takes {self.name}'s published ones.")
+        pretrained = self.published and (self.init == PRETRAINED or (self.init is None and stage.pretrained))
         size, scalable = self.image_size, takes(self.name, "width")
         if self.small:
             size = size or (SMALL_SIZE if scalable else SMALL_TIMM_SIZE)

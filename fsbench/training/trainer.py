@@ -78,13 +78,17 @@ def train(
             *splits.for_stage(each, episodes), start, teacher, seed, runtime.precision, max_steps, run
         )
 
+    last = list(jobs.values())[-1]
+    if not init and last.from_scratch and origin.published and workers.rank == 0:
+        note(f"Starting from random weights. `--init pretrained` would take {origin.name}'s published ones.")
+
     with folders.claim(out, list(jobs.values())) if workers.rank == 0 else nullcontext():
         for job in jobs.values():
             _run_job(job, out, runtime, workers, loaders)
         if workers.rank == 0:
-            write_card(out, job.config())
+            write_card(out, last.config())
             for name in (WEIGHTS, CONFIG):
-                folders.copy(job.folder(out) / name, out / name)
+                folders.copy(last.folder(out) / name, out / name)
     workers.gather(None)
     return out
 
