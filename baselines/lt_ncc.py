@@ -17,6 +17,9 @@ class LinearTransform(fsbench.FeatureMethod):
     """The authors use 0.1 on domains seen in training."""
     steps: NonNegativeInt = 40
 
+    batched = True
+
     def adapt(self, model: nn.Module, support: fsbench.Support) -> fsbench.Classifier:
-        phi = fsbench.identity_map(support.inputs.shape[-1], support.device)
-        return fsbench.fit_centroids(phi, support, torch.optim.Adadelta(phi.parameters(), self.lr), self.steps)
+        *episodes, _, dim = support.inputs.shape
+        phi = nn.Parameter(torch.eye(dim, device=support.device).repeat(*episodes, 1, 1))
+        return fsbench.fit_centroids(lambda x: x @ phi, support, torch.optim.Adadelta([phi], self.lr), self.steps)

@@ -37,9 +37,8 @@ class ResidualBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y = self.act(self.bn1(self.conv1(x)))
         y = self.act(self.bn2(self.conv2(y)))
-        return self.act(
-            self.pool(self.bn3(self.conv3(y)) + self.downsample(x))
-        )  # the two commute; this order is faster
+        y = self.bn3(self.conv3(y)) + self.downsample(x)
+        return self.act(self.pool(y))  # the two commute, and this order is faster
 
 
 class ConvNet(nn.Module):

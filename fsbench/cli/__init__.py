@@ -34,6 +34,7 @@ app.command()(leaderboard.submit)
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="fsbench")
     except (FsbenchError, OSError) as error:

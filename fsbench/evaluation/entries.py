@@ -8,6 +8,7 @@ from typing import Any
 from fsbench.data import DATASETS
 from fsbench.errors import FsbenchError, unknown
 from fsbench.method import Method, SettingsFile, configure, find_method, method_name, settings_of
+from fsbench.results import SettingsSource
 
 BACKBONE = "backbone."
 MethodLike = str | Path | Method | type[Method]
@@ -20,6 +21,10 @@ class Entry:
     base: Method
     settings: Mapping[str, Any]
     file: SettingsFile | None
+
+    @property
+    def source(self) -> SettingsSource | None:
+        return self.file.source if self.file else None
 
     def method_for(self, dataset: str) -> Method:
         from_file = self.file.for_dataset(dataset) if self.file else {}

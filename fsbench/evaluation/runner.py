@@ -80,7 +80,7 @@ def run(
     )
 
     jobs = [
-        Job(entry.method_for(task.data.name), entry.file and entry.file.source, weights, runtime, task, method_seed)
+        Job(entry.method_for(task.data.name), entry.source, weights, runtime, task, method_seed)
         for entry in entries
         for task in tasks
     ]

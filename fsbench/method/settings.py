@@ -95,11 +95,10 @@ class SettingsFile:
 
 def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:
     """TOML reads `ett.lr = 1` as a table. This gives the key back as `--set` spells it."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in sorted(table.items()):
-        flat |= (
-            {f"{key}.{inner}": each for inner, each in _dotted(value).items()}
-            if isinstance(value, dict)
-            else {key: value}
-        )
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": each for inner, each in _dotted(value).items()}
+        else:
+            flat[key] = value
     return flat

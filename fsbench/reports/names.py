@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from pydantic import JsonValue
 
-from fsbench.results import Result, Training
+from fsbench.results import Result
 
 BACKBONE = "backbone."
 STOCK = "hf://timm/"
@@ -42,12 +42,6 @@ def assignment(key: str, value: JsonValue) -> str:
 def has_stock_weights(result: Result) -> bool:
     """Whether the backbone's name alone finds the weights."""
     return result.weights.training is None and result.weights.source.startswith(STOCK)
-
-
-def preset_of(training: Training) -> tuple[str, bool]:
-    """The `--preset`, and whether other options modified it."""
-    preset = training.preset.removesuffix(" (modified)")
-    return preset, preset != training.preset
 
 
 def name_results(results: Sequence[Result], pool_seeds: bool = False, leaderboard: bool = False) -> list[Name]:
@@ -113,8 +107,8 @@ def _weights(result: Result) -> list[str]:
         source = result.weights.source
         return [] if has_stock_weights(result) else ["random weights" if source == "random" else source]
     borrowed = "" if training.method == result.method else f"{training.method} {training.stage}"
-    preset, modified = preset_of(training)
-    return [borrowed, "" if training.preset == "paper" else f"{preset} preset", "modified" if modified else ""]
+    as_published = training.preset == "paper" and not training.modified
+    return [borrowed, "" if as_published else f"{training.preset} preset", "modified" if training.modified else ""]
 
 
 def _add_settings(drafts: Sequence[_Draft]) -> None:

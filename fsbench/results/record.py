@@ -25,6 +25,16 @@ class Training(Record):
     recipe: str
     """A hash of the stages' settings and data but not the seed, so that repeats of one recipe share it."""
     init: str = "random"
+    protocol: str = "5w5s"
+    settings: dict[str, JsonValue] = {}
+    """This and the next three are the options that modified the preset."""
+    max_steps: int | None = None
+    image_size: int | None = None
+    pipeline: str | None = None
+
+    @property
+    def modified(self) -> bool:
+        return bool(self.settings or self.max_steps or self.image_size or self.pipeline)
 
 
 class WeightsInfo(Record):

@@ -29,7 +29,7 @@ def write_card(folder: Path, config: CheckpointConfig) -> None:
         facts |= {
             "Method": training.method,
             "Trained on": f"the train split of {training.dataset}",
-            "Preset": training.preset,
+            "Preset": training.preset + ", modified" * training.modified,
             "Started from": training.init,
             "Seed": str(training.seed),
         }

@@ -53,9 +53,8 @@ class Job:
     teacher: "Job | None"
     seed: int
     precision: str
-    max_steps: int | None
     run: dict[str, Any]
-    """The `method`, its `settings` and the `preset`: they label the weights, and do not decide them."""
+    """What the user asked `train` for, as the fields of `Training`."""
 
     @property
     def steps(self) -> int:
@@ -65,7 +64,7 @@ class Job:
 
     @property
     def total(self) -> int:
-        return int(min(self.stage.epochs * self.steps, self.max_steps or math.inf))
+        return int(min(self.stage.epochs * self.steps, self.run["max_steps"] or math.inf))
 
     @property
     def origin(self) -> Weights:
@@ -114,10 +113,9 @@ class Job:
         """Of the stage's checkpoint, or of a snapshot such as `epoch-10`."""
         before, origin = self.start.config() if isinstance(self.start, Job) else self.start.config, self.origin
         training = Training(
-            method=self.run["method"],
+            **self.run,
             stage=f"{self.stage.name}/{snapshot}".rstrip("/"),
             dataset=self.data.name,
-            preset=self.run["preset"],
             seed=self.seed,
             recipe=digest(self.facts, snapshot),
             init=origin.info.source,
@@ -130,7 +128,7 @@ class Job:
             "pretraining": "base-classes" if before.pretraining == "none" else before.pretraining,
             "stages": [*before.stages, self.stage.name],
             "training": training,
-            "recipe": {"settings": self.run["settings"], "stages": stages, "init": init, "precision": self.precision},
+            "recipe": {"stages": stages, "init": init, "precision": self.precision},
             "training_classes": sorted({*before.training_classes, *self.data.pool.classes}),
         }
         return before.model_copy(update=changes)

@@ -37,7 +37,7 @@ class Stepper:
             raise FsbenchError(f"Stage {stage.name} has no weights to train. Set {stage.name}.freeze_backbone=false.")
         self.optimizer = self._optimizer()
         on_gpus = workers.count > 1 and runtime.device.type == "cuda"
-        self.group = distributed.new_group(backend="nccl") if on_gpus else None
+        self.group: Any = distributed.new_group(backend="nccl") if on_gpus else None
         net.train()
         net.backbone.train(not stage.freeze_backbone)
 

@@ -35,7 +35,7 @@ def configure_method(method: Method, settings: Mapping[str, Any]) -> Method:
 def plan_stages(method: Method, plan: Plan, small: bool, settings: Mapping[str, Any], last: str | None) -> list[Stage]:
     """The method's stages with the user's settings. With `last`, just that stage and those that it needs."""
     name = method_name(method)
-    stages = {}
+    stages: dict[str, Stage] = {}
     for stage in method.recipe(plan):
         if stage.name in (*stages, BACKBONE, ALL) or not stage.name.isidentifier() or slug(stage.name) != stage.name:
             raise FsbenchError(

@@ -6,13 +6,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from fsbench.backbones import Runtime
 from fsbench.backbones.checkpoint import CONFIG, WEIGHTS
 from fsbench.data import load_dataset
 from fsbench.episodes import parse_protocol
 from fsbench.errors import FsbenchError, unknown
 from fsbench.evaluation.workers import Workers
-from fsbench.method import Method, Plan, find_method, method_name, settings_of
+from fsbench.method import Method, Plan, find_method, method_name
 from fsbench.progress import note
 from fsbench.training import folders
 from fsbench.training.card import write_card
@@ -64,19 +66,14 @@ def train(
         backbone, str(init) if init else None, splits.train.name, small, image_size, pipeline, options, seed
     )
 
-    modified = settings or max_steps or image_size or pipeline
-    run = {
-        "method": method_name(chosen),
-        "settings": settings_of(chosen),
-        "preset": preset + " (modified)" * bool(modified),
-    }
+    run: dict[str, Any] = {"method": method_name(chosen), "preset": preset, "protocol": episodes.name}
+    run |= {"settings": to_jsonable_python(settings), "max_steps": max_steps}
+    run |= {"image_size": image_size, "pipeline": pipeline}
     jobs: dict[str | None, Job] = {}
     for each in plan_stages(chosen, Plan(origin.name, splits.train.name), small, settings, stage):
         start = jobs[each.start] if each.start else origin.weights(each)
         teacher = jobs.get(each.teacher)
-        jobs[each.name] = Job(
-            *splits.for_stage(each, episodes), start, teacher, seed, runtime.precision, max_steps, run
-        )
+        jobs[each.name] = Job(*splits.for_stage(each, episodes), start, teacher, seed, runtime.precision, run)
 
     last = list(jobs.values())[-1]
     if not init and last.from_scratch and origin.published and workers.rank == 0:

@@ -73,7 +73,7 @@ def test_tracks_are_ranked_apart(enter):
         result("borrowed", 40, weights=trained(dataset="mini_imagenet")),
         result("leaky", 45, weights=trained(dataset="fc100")),
         result("short", 85, episodes=599),
-        result("shortened", 85, weights=trained(preset="small (modified)")),
+        result("shortened", 85, weights=trained(preset="small", max_steps=5)),
         result("small", 85, weights=trained(preset="small")),
     )
     sections = board("cifar-fs 5w1s")
@@ -126,11 +126,11 @@ def test_commands_name_the_weights_and_quote_the_settings():
         lines = (shlex.split(line, comments=True) for line in commands(Entry(entry, load_benchmark("cifar-fs"))))
         return {line[1]: dict(zip(line[2::2], line[3::2], strict=True)) for line in lines if line}
 
-    stock, local = words({}), words(trained(3, preset="small (modified)"))
+    stock, local = words({}), words(trained(3, preset="small", protocol="5w1s", settings={"all.epochs": 2}))
     assert "--checkpoint" not in stock["run"]
     assert stock["run"]["--set"] == "a=x; y"
     assert (local["train"]["--out"], local["train"]["--seed"]) == (local["run"]["--checkpoint"], "3")
-    assert local["train"]["--preset"] == "small"
+    assert [local["train"][each] for each in ("--preset", "--protocol", "--set")] == ["small", "5w1s", "all.epochs=2"]
     hub = words(trained() | {"source": "hf://me/sun/final", "revision": "abc"})
     assert [*hub] == ["run"]
     assert hub["run"]["--checkpoint"] == "hf://me/sun@abc/final"

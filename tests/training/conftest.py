@@ -14,7 +14,7 @@ QUICK = {"backbone.width": 0.125, "all.epochs": 2, "all.steps": 2, "all.batch": 
 
 @pytest.fixture(scope="session")
 def hues(tmp_path_factory):
-    """Class folders in which a faint tint tells the class, under strong grey clutter. Untrained networks see the clutter."""
+    """Class folders in which a faint tint tells the class. Untrained networks see only the grey clutter over it."""
     root, random = tmp_path_factory.mktemp("data") / "hues", np.random.RandomState(0)
     for split, numbers in SPLITS.items():
         for number in numbers:

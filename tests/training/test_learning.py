@@ -1,7 +1,6 @@
 """Every recipe learns: on validation classes, its network beats the same one trained at a negligible rate."""
 
 import json
-from statistics import fmean
 
 import pytest
 

@@ -154,7 +154,7 @@ def test_feat_set_function():
 
 @pytest.mark.parametrize(("shots", "beta", "divisor"), [(1, 0.01, 64), (2, 0.1, 32)])
 def test_feat_loss(shots, beta, divisor):
-    """With a set function that doubles, the prototypes are 0 and 16, and so are the centres. Queries stay as they are."""
+    """With a set function that doubles, the prototypes and the centres are 0 and 16. Queries stay as they are."""
     model = Divided(fsbench.Backbone(Same(), 1))
     model.set_function = constant(1, 0.0)
     nn.init.constant_(model.set_function.weight, 2)

@@ -73,7 +73,8 @@ def test_the_command_line_trains_and_says_how_to_evaluate(hues):
     assert "fsbench run --method feat --checkpoint 'my run'" in result.stderr
     assert result.stderr.endswith("--set metric=euclidean\n")
     assert [record["step"] for record in metrics("my run", "feat")] == [2]
-    assert read_checkpoint("my run").config.training.preset == "small (modified)"
+    training = read_checkpoint("my run").config.training
+    assert (training.preset, training.modified) == ("small", True)
 
 
 def test_metrics_snapshots_and_the_best_epoch(train, evaluate, monkeypatch):

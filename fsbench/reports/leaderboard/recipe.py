@@ -4,7 +4,7 @@ import shlex
 
 from fsbench.hub import SCHEME, HubPath
 from fsbench.reports.leaderboard.rules import Entry
-from fsbench.reports.names import STOCK, assignment, has_stock_weights, preset_of
+from fsbench.reports.names import STOCK, assignment, has_stock_weights
 from fsbench.results import Result
 
 
@@ -23,20 +23,21 @@ def commands(entry: Entry) -> list[str]:
     checkpoint, lines = public_checkpoint(result), []
     if not checkpoint and training:
         checkpoint = f"runs/{result.weights.source}"
-        preset, modified = preset_of(training)
         options = {
             "method": training.method,
             "backbone": result.backbone,
             "dataset": training.dataset,
-            "preset": preset,
+            "protocol": training.protocol,
+            "preset": training.preset,
             "init": "pretrained" if training.init.startswith(STOCK) else training.init,
-            "image-size": result.image_size if modified else None,
-            "pipeline": result.pipeline if modified else None,
+            "image-size": training.image_size,
+            "pipeline": training.pipeline,
+            "max-steps": training.max_steps,
             "seed": training.seed,
             "out": checkpoint,
         }
-        unrecorded = "# The weights are not published, and a result does not record all of train's options."
-        lines = [unrecorded, _command("train", [*options.items()])]
+        modifications = [("set", assignment(key, value)) for key, value in training.settings.items()]
+        lines = [_command("train", [*options.items(), *modifications])]
     elif not checkpoint and not has_stock_weights(result):
         checkpoint = result.weights.source
     options = {

@@ -8,7 +8,7 @@ from fsbench.data import DATASETS, Benchmark
 from fsbench.data.benchmark import COMMON_EPISODES
 from fsbench.episodes import FixedProtocol, parse_protocol
 from fsbench.errors import FsbenchError
-from fsbench.reports.names import has_stock_weights, preset_of
+from fsbench.reports.names import has_stock_weights
 from fsbench.results import Result, mean_interval
 
 ROUNDING = 1e-3
@@ -44,7 +44,7 @@ class Entry:
         result, training = self.result, self.result.weights.training
         reasons = {
             f"under {COMMON_EPISODES} episodes": result.episodes < COMMON_EPISODES,
-            "small training preset": training is not None and preset_of(training)[0] == "small",
+            "small training preset": training is not None and training.preset == "small",
             "trained on test classes": bool(result.data.seen_classes),
         }
         return [reason for reason, applies in reasons.items() if applies]
