@@ -26,6 +26,8 @@ def atomic(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())  # or a machine that loses power could keep the new name without its content
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)

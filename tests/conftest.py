@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from fsbench.cli import main
+
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -41,3 +43,16 @@ def reference():
     if not os.environ.get("FSBENCH_REFERENCE"):
         pytest.skip("FSBENCH_REFERENCE is not set")
     return Path(os.environ["FSBENCH_REFERENCE"])
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run a command line in this process. Gives the exit code, stdout and stderr."""
+
+    def run(line, *more):
+        monkeypatch.setattr(sys, "argv", ["fsbench", *line.split(), *more])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return run

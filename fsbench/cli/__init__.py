@@ -1,5 +1,6 @@
 """The command line: parse, call the Python API, print. Commands import what they need when they run."""
 
+import errno
 import sys
 
 import typer
@@ -7,6 +8,11 @@ import typer
 from fsbench.cli import browse, data, leaderboard, methods, plot, reports, run, train, tune
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
+
+FULL = "Free some space, or move --out or FSBENCH_CACHE. The same command then goes on from the finished work."
+FORBIDDEN = "Check the path and its permissions. --out moves the output, and FSBENCH_CACHE the cache."
+MENDS: dict[int | None, str] = dict.fromkeys([errno.ENOSPC, errno.EDQUOT, errno.EFBIG], FULL)
+MENDS |= dict.fromkeys([errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST], FORBIDDEN)
 
 app = typer.Typer(
     help="Few-shot image classification benchmarks.",
@@ -37,6 +43,9 @@ def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="fsbench")
-    except (FsbenchError, OSError) as error:
+    except FsbenchError as error:
         note(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        note(f"Error: {error}. {MENDS.get(error.errno, '')}".strip())
         sys.exit(1)

@@ -81,7 +81,7 @@ class Loop:
                     if self.leads:
                         self._log(state, fmean(losses), ends_epoch)
                         if ends_epoch or time.monotonic() - saved > SAVE_SECONDS:
-                            state.save(self.folder, self.stepper)
+                            state.write(self.folder, self.stepper)
                             saved = time.monotonic()
                     self.workers.gather(None)  # NCCL would not wait as long as a validation can take
                     losses.clear()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from fsbench.backbones.checkpoint import under
@@ -27,16 +27,16 @@ class State:
     best: dict[str, Tensor] = field(default_factory=dict)
     """The network's weights at its best validation so far."""
 
-    def save(self, folder: Path, stepper: Stepper) -> None:
+    def write(self, folder: Path, stepper: Stepper) -> None:
         tensors = {f"net.{name}": each for name, each in stepper.net.state_dict().items()}
         tensors |= {f"best.{name}": each for name, each in self.best.items()}
         for index, weight in enumerate(stepper.weights):
             tensors |= {
                 f"moments.{index}.{name}": each for name, each in stepper.optimizer.state.get(weight, {}).items()
             }
+        plain = {name: each.cpu().clone(memory_format=torch.contiguous_format) for name, each in tensors.items()}
         with atomic(folder / STATE) as file:
-            plain = {name: each.cpu().clone(memory_format=torch.contiguous_format) for name, each in tensors.items()}
-            save_file(plain, file, {"progress": json.dumps([self.step, self.log])})
+            file.write_bytes(save(plain, {"progress": json.dumps([self.step, self.log])}))
 
     @classmethod
     def restore(cls, folder: Path, stepper: Stepper) -> "State":

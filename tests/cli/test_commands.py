@@ -7,21 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from fsbench.cli import main
 from tests.helpers import TINY_ARGS, command
-
-
-@pytest.fixture
-def cli(monkeypatch, capsys):
-    """Run a command line in this process. Gives the exit code, stdout and stderr."""
-
-    def run(line, *more):
-        monkeypatch.setattr(sys, "argv", ["fsbench", *line.split(), *more])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code or 0, *capsys.readouterr()
-
-    return run
 
 
 def test_help_imports_nothing_heavy():

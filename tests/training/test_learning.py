@@ -46,7 +46,6 @@ def test_a_stage_learns(train, method, backbone, stage):
         return [json.loads(line) for line in (folder / "stages" / stage / "metrics.jsonl").read_text().splitlines()]
 
     trained, idle = metrics("trained"), metrics("idle", lr=1e-12, steps=20)
-    print("RESULT", method, stage, trained, idle)
     assert trained[-1]["val_accuracy"] > idle[-1]["val_accuracy"] + 20
     assert trained[-1]["loss"] < idle[-1]["loss"]
 
