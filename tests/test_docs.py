@@ -1,7 +1,6 @@
 """The manual stays true: its links lead somewhere, its commands parse, and its pages cover every setting."""
 
 import re
-import shlex
 from pathlib import Path
 
 import pytest
@@ -36,7 +35,7 @@ def test_links(page):
 @each_page
 def test_commands_and_their_options_exist(page):
     for line in re.findall(r"(?:^|`|-m )fsbench ([a-z][^`\n]*)", read(page).replace("\\\n", ""), re.MULTILINE):
-        words, command = shlex.split(line, comments=True), get_command(app)
+        words, command = line.partition("#")[0].split(), get_command(app)
         if not any(word.startswith("--") for word in words):
             continue
         while hasattr(command, "commands"):
