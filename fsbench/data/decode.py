@@ -50,8 +50,8 @@ def to_rgb(image: Image.Image) -> Image.Image:
     """8-bit RGB, with transparency flattened on white."""
     if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
-        if image.mode == "F" or values.min() < 0 or values.max() > 0xFFFF:
-            raise ValueError("its 32-bit values have no fixed range (save it with 8 or 16 bits a channel)")
+        if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):  # Pillow widens 16-bit PGM files
+            raise ValueError("its 32-bit or signed values have no fixed range (save it with 8 or 16 bits a channel)")
         grey = np.where(values == image.info.get("transparency", -1), 255, values >> 8)
         image = Image.fromarray(grey.astype(np.uint8))
     if image.has_transparency_data:

@@ -33,7 +33,7 @@ def hub(monkeypatch, tmp_path):
         for part, rows in parts.items():
             with open(rows.cache_files[0]["filename"], "rb") as source:  # noqa: PTH123
                 file = make.write(tmp_path / "hf" / repo / fake.commit / f"{part}.arrow", source.read())
-            parts[part] = datasets.Dataset.from_file(str(file))
+            parts[part] = datasets.Dataset.from_file(str(file), rows.info)
         return parts
 
     fake.root, fake.calls, fake.commit = tmp_path / "hub", [], "c0ffee" + "0" * 34

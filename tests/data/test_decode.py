@@ -96,6 +96,7 @@ FAULTS = {
     "html": (b"\n<!DOCTYPE html><html>Not found</html>", "HTML page"),
     "text": (b"not an image at all", "not in a known format"),
     "float": (encoded(Image.fromarray(RAMP.astype(np.float32)), "TIFF"), "8 or 16 bits"),
+    "32-bit": (encoded(Image.fromarray(RAMP.astype(np.int32)), "TIFF"), "8 or 16 bits"),
     "large": (claiming(16_000, 16_000), "250,000,000 pixels"),
     "huge": (claiming(100_000, 100_000), "250,000,000 pixels"),
 }

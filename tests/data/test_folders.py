@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 import unicodedata
 
 import pytest
@@ -133,6 +135,12 @@ def test_an_empty_class_or_no_class_is_refused(tmp_path):
         load_dataset(root)
     with pytest.raises(FsbenchError, match="has no class folders"):
         load_dataset(root / "dog")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_class_name_that_is_not_utf8_is_refused(tmp_path):
+    with pytest.raises(FsbenchError, match=r"caf.*not UTF-8"):
+        load_dataset(folders(tmp_path, samples(["dog", os.fsdecode("café".encode("cp1252"))])))
 
 
 def test_small_classes_are_refused_unless_left_out(tmp_path, clean):

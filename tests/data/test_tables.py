@@ -1,8 +1,12 @@
 """CSV, Parquet, the Hub and Python objects."""
 
 import pickle
+from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import datasets
+import huggingface_hub
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -45,6 +49,7 @@ def test_a_csv_file_as_people_save_it_gives_the_clean_result(tmp_path, clean, fo
         ("path,label\nphotos/0-0.png,a\nphotos/gone.png,a\n", r"Line 3 of .*cannot find photos/gone\.png"),
         ("path,label\nphotos/0-0.png,\n", "Line 2 of .* has no label"),
         ("path,label\nphotos/0-0.png,tench, a fish\n", "Line 2 of .* more cells than the header"),
+        ('path,label,note\nphotos/0-0.png,a,"big\nphotos/1-0.png,b,\n', "Line 2 of .* must end with one"),
         ("path,breed\nphotos/0-0.png,a\n", "no label column.*'breed'.*--label-column"),
         ("path,label,class\nphotos/0-0.png,a,b\n", "several label columns"),
         ("photos/0-0.png,a\n", "no image column"),
@@ -106,6 +111,15 @@ def test_a_lone_train_split_is_undivided_and_an_unlabelled_one_is_mentioned(tmp_
     parquet(tmp_path / "set/test.parquet", [(None, *row[1:]) for row in samples()])
     assert content(load_dataset(tmp_path / "set")) == clean
     assert "unlabelled split" in capsys.readouterr().err
+
+
+def test_two_classes_of_one_name_stay_apart(tmp_path):
+    file = parquet(tmp_path / "set.parquet", samples(["bird", "dog", "machine"]), ["bird", "dog", "machine"])
+    table = pq.read_table(file)
+    features = table.schema.metadata[b"huggingface"].replace(b"bird", b"crane").replace(b"machine", b"crane")
+    pq.write_table(table.replace_schema_metadata({"huggingface": features}), file)
+    pool = load_dataset(file).pool
+    assert (pool.classes, pool.sizes) == (("crane (0)", "crane (2)", "dog"), (4, 4, 4))
 
 
 def test_a_bad_parquet_file(tmp_path):
@@ -188,6 +202,16 @@ def test_torchvision_data_sets(tmp_path, clean):
     assert pairs.opened == [4, 5]
 
 
+def test_labels_in_a_shuffled_series_stay_with_their_images():
+    class Pairs(list):
+        labels = None
+
+    pairs = Pairs((decode(data), name) for name, _, data in samples())
+    expected = content(load_dataset(pairs))
+    pairs.labels = pa.array([name for _, name in pairs]).to_pandas().set_axis(range(19, -1, -1))
+    assert content(load_dataset(pairs)) == expected
+
+
 def test_a_hub_id_is_looked_up_again_unless_it_names_a_commit(hub, clean):
     parquet(hub.root / "me/pets/data/test-00000-of-00001.parquet", samples(), CLASSES)
     pinned = f"hf://me/pets@{hub.commit}"
@@ -196,10 +220,51 @@ def test_a_hub_id_is_looked_up_again_unless_it_names_a_commit(hub, clean):
         assert content(data) == clean
     assert data.name == f"me/pets@{hub.commit}"
     assert [revision for *_, revision in hub.calls] == [None, None, hub.commit]
-    with pytest.raises(FsbenchError, match="Only another revision"):
+    with pytest.raises(FsbenchError, match="another revision"):
         load_dataset("hf://me/pets@" + "1" * 40)
     with pytest.raises(FsbenchError, match=r"no data set hf://me/cats.*HF_TOKEN"):
         load_dataset("hf://me/cats")
+
+
+def test_a_tag_is_not_served_from_another_cached_revision(hub, clean, monkeypatch, tmp_path):
+    parquet(hub.root / "me/pets/test.parquet", samples(), CLASSES)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", tmp_path)
+    write(tmp_path / "datasets--me--pets/refs/v2", hub.commit)
+    write(tmp_path / "datasets--me--pets/refs/v1", "1" * 40)
+    assert content(load_dataset("hf://me/pets@v2")) == clean
+    for tag in "v1", "unseen":
+        with pytest.raises(FsbenchError, match=f"another revision than {tag}"):
+            load_dataset(f"hf://me/pets@{tag}")
+
+
+def test_a_local_folder_does_not_pass_for_a_hub_id(hub):
+    for root in hub.root, Path():
+        parquet(root / "me/pets/test.parquet", samples(), CLASSES)
+    with pytest.raises(FsbenchError, match=r"folder \./me/pets in place of hf://me/pets"):
+        load_dataset("hf://me/pets")
+
+
+def test_class_folders_on_the_hub_lose_no_image(hub, monkeypatch):
+    def listing(repo, revision):
+        files = [path.relative_to(hub.root / repo).as_posix() for path in (hub.root / repo).rglob("*.*")]
+        return huggingface_hub.DatasetInfo(id=repo, siblings=[{"rfilename": file} for file in files])
+
+    monkeypatch.setattr(huggingface_hub, "dataset_info", listing)
+    rows = samples(["cat", "dog"])
+    make.folders(hub.root / "me/pets", [*rows, ("__MACOSX", *rows[0][1:])])
+    assert load_dataset("hf://me/pets").pool.sizes == (4, 4)
+    make.folders(hub.root / "me/more", rows + [(name, "test_1.png", data) for name, _, data in rows[::4]])
+    with pytest.raises(FsbenchError, match="only 2 of the 10 images in me/more"):
+        load_dataset("hf://me/more")
+
+
+def test_a_rate_limit_and_an_empty_repository_are_not_network_faults(monkeypatch):
+    limited, missing, refusal = FileNotFoundError(), FileNotFoundError(), OSError()
+    limited.__context__, missing.__cause__, refusal.response = missing, refusal, SimpleNamespace(status_code=429)
+    for error, message in (limited, "limiting requests"), (datasets.data_files.EmptyDatasetError(), "no data files"):
+        monkeypatch.setattr(datasets, "load_dataset", Mock(side_effect=error))
+        with pytest.raises(FsbenchError, match=message):
+            load_dataset("hf://me/pets")
 
 
 def test_an_unreachable_hub(monkeypatch, tmp_path):

@@ -72,13 +72,18 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     def divided(delimiter: str) -> int:
         return sum(delimiter in line for line in islice(io.StringIO(text[:100_000], newline=""), 100))
 
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(DELIMITERS, key=divided), skipinitialspace=True)
+    # Unless the reader is strict, a quote that is left open swallows the rows after it.
+    delimiter, line = max(DELIMITERS, key=divided), 1
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
-                yield reader.line_num, cells
+                yield line, cells
+            line = reader.line_num + 1
     except csv.Error as error:
-        raise FsbenchError(f"Line {reader.line_num} of {path} is not valid CSV: {error}.") from error
+        raise FsbenchError(
+            f"Line {line} of {path} is not valid CSV ({error}). A cell that starts with a quote must end with one."
+        ) from error
 
 
 def _locate(folder: str, written: str, label: str, list_name: str) -> str | None:

@@ -1,6 +1,7 @@
 """Class folders: `root/<class>/<image>` or `root/{train,val,test}/<class>/<image>`."""
 
 import os
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -44,6 +45,8 @@ def class_folders(root: Path) -> Folders:
             )
         _note_unused(parent, folders)
         for folder in folders:
+            if any(unicodedata.category(character) == "Cs" for character in folder.name):  # undecodable bytes
+                raise FsbenchError(f"The name of the class folder {str(folder)!a} is not UTF-8. Rename it.")
             group = Group(part_name(parent.name) if splits else "", class_name(folder.name))
             classes.setdefault(group, []).append(folder)
     if splits:

@@ -55,7 +55,8 @@ def _open_pairs(data: Any) -> tuple[str, Source]:
         raise FsbenchError(f"Build the {name} without a transform: fsbench's pipeline resizes and normalises.")
     names = getattr(data, "classes", None)
     stored = next((getattr(data, each) for each in ("targets", "_labels", "labels") if hasattr(data, each)), None)
-    known = stored is not None and len(stored) == len(data)
+    # A pandas Series or a dict is looked up by key, which need not be the item's position.
+    known = stored is not None and not hasattr(stored, "keys") and len(stored) == len(data)
     by_label: dict[Any, list[int]] = {}
     for row in rows:
         label = stored[row] if known else _pair(data, row)[1]  # type: ignore[index]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -149,7 +150,9 @@ def _layout(shard: Shard, columns: Columns) -> _Layout:
     schema = shard.schema
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
     features = {name: each for name, each in features.items() if isinstance(each, dict) and name in schema.names}
-    class_names = {name: each["names"] for name, each in features.items() if each.get("_type") == "ClassLabel"}
+    class_names = {
+        name: _distinct(each["names"]) for name, each in features.items() if each.get("_type") == "ClassLabel"
+    }
     images = [name for name, each in features.items() if each.get("_type") == "Image"]
     images = images or [field.name for field in schema if _holds_bytes(field.type)]
     image = columns.find("image", shard.name, schema.names, images)
@@ -165,7 +168,7 @@ def _layout(shard: Shard, columns: Columns) -> _Layout:
         if value is None or value != value:
             return ""
         if column in class_names:
-            return class_name(class_names[column][value]) if 0 <= value < len(class_names[column]) else ""
+            return class_names[column][value] if 0 <= value < len(class_names[column]) else ""
         return class_name(int(value) if isinstance(value, float) and value.is_integer() else value)
 
     keys = [label, split] if split else [label]
@@ -186,6 +189,13 @@ def _layout(shard: Shard, columns: Columns) -> _Layout:
     if not all(group.label for group in groups.values()):
         note(f"Not using the unlabelled split in {shard.name}.")
     return _Layout(shard, image, keys, {value: group for value, group in groups.items() if group.label})
+
+
+def _distinct(labels: Sequence[str]) -> list[str]:
+    """Classes that share a name, as ImageNet's two called `crane` do, are told apart by their numbers."""
+    names = list(map(class_name, labels))
+    uses = Counter(names)
+    return [f"{name} ({number})" if uses[name] > 1 else name for number, name in enumerate(names)]
 
 
 def _holds_bytes(kind: pa.DataType) -> bool:
