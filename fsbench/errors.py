@@ -13,7 +13,7 @@ class FsbenchError(Exception):
 
 
 class DivergedError(FsbenchError):
-    """A method gave non-finite logits."""
+    """A method gave non-finite logits, or met a singular matrix."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> FsbenchError:

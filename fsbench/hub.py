@@ -44,8 +44,10 @@ def download(file: HubPath) -> tuple[Path, str]:
         ) from error
     except (errors.RevisionNotFoundError, errors.RemoteEntryNotFoundError) as error:
         raise FsbenchError(f"The Hub has no {file}. Check the revision and the file name.") from error
-    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError) as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0]
+    except errors.HFValidationError as error:
+        raise FsbenchError(f"{file} is not a Hub address: {error}") from error
+    except (errors.LocalEntryNotFoundError, errors.HfHubHTTPError, errors.HTTPError) as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise FsbenchError(
             f"{file} is not cached, and the Hugging Face Hub cannot be reached ({cause}). Check the network and "
             "HF_HUB_OFFLINE, or run the command with --download-only on a connected machine that shares HF_HOME."

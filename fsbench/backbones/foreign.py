@@ -31,7 +31,7 @@ def read_foreign(address: str, backbone: str, entry: str | None = None) -> Check
     architecture = find_architecture(backbone)
     facts: dict[str, Any] = {name: getattr(architecture, name) for name in ("pipeline", "image_size", "mean", "std")}
     if encoder := under("encoder.", state):  # SUN
-        facts["stages"] = _sun_stages(state, content)
+        facts["stages"] = _sun_stages(state, content) if architecture.pipeline == "sun" else []
         parts = {"scale": state["temp"]} if "temp" in state else {}
         state = {name.replace(".bn.", "."): each for name, each in encoder.items()}
     else:

@@ -10,6 +10,7 @@ import torch
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from safetensors import SafetensorError
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from timm.layers import to_2tuple
 from torch import nn
 
 from fsbench import hub
@@ -26,6 +27,7 @@ from fsbench.backbones.checkpoint import (
     state_hash,
 )
 from fsbench.backbones.foreign import SUFFIXES, read_foreign
+from fsbench.backbones.views import view
 from fsbench.backbones.vit import ViT
 from fsbench.data import Pipeline, get_pipeline
 from fsbench.errors import FsbenchError, problems, unknown
@@ -117,12 +119,15 @@ def import_checkpoint(
     pretraining: str = "unknown",
     pipeline: str | None = None,
     image_size: int | None = None,
+    mean: tuple[float, float, float] | None = None,
+    std: tuple[float, float, float] | None = None,
 ) -> CheckpointConfig:
     """Turn someone else's `.pth` file into a checkpoint folder. Every weight of the backbone must be there."""
     if (Path(out) / CONFIG).exists():
         raise FsbenchError(f"{out} already holds a checkpoint. Choose another --out.")
     stored = read_foreign(str(file), backbone, entry)
-    config = _override(stored.config, image_size, pipeline, {}).model_copy(update={"pretraining": pretraining})
+    declared = {"pretraining": pretraining, "mean": mean or stored.config.mean, "std": std or stored.config.std}
+    config = _override(stored.config, image_size, pipeline, {}).model_copy(update=declared)
     net, config = _build(find_architecture(backbone), config, None)
     load_net(net, replace(stored, config=config))
     save_checkpoint(Path(out), config, stored.backbone, stored.parts)
@@ -156,6 +161,13 @@ def _build(
             net = architecture.build(config.image_size, **options, **({"file": file} if file else {}))
     except SafetensorError as error:
         raise FsbenchError(f"The cached weights {file} are damaged. Delete that file to download it again.") from error
+    except RuntimeError as error:
+        if config.image_size == architecture.image_size:
+            raise
+        raise FsbenchError(
+            f"{config.architecture} does not work at {config.image_size} pixels. "
+            f"Use --image-size {architecture.image_size}."
+        ) from error
     patch = getattr(getattr(net, "patch_embed", None), "patch_size", None)
     step = getattr(net, "size_step", patch[0] if isinstance(patch, tuple) else 1)
     size = max(step, (config.image_size + step // 2) // step * step)
@@ -182,14 +194,17 @@ def _typed_options(architecture: Architecture, config: CheckpointConfig) -> dict
     return options
 
 
-def _from_module(net: nn.Module, image_size: int | None, pipeline: str | None, options: dict[str, Any]) -> Weights:
-    """A timm model knows its size and statistics. Other modules get ImageNet's, at 224 pixels."""
+def _from_module(module: nn.Module, image_size: int | None, pipeline: str | None, options: dict[str, Any]) -> Weights:
+    """A timm model knows its size and statistics, and loses its classifier. Others get ImageNet's, at 224 pixels."""
+    net: Any = view(module)
+    if hasattr(net, "reset_classifier"):
+        net.reset_classifier(0)
     declared = getattr(net, "pretrained_cfg", {})
     own_size = getattr(getattr(net, "patch_embed", None), "img_size", None) or declared.get("input_size", [224])
     config = CheckpointConfig(
         architecture=type(net).__name__,
         pipeline="standard",
-        image_size=own_size[-1],
+        image_size=to_2tuple(own_size)[-1],
         mean=declared.get("mean", IMAGENET_DEFAULT_MEAN),
         std=declared.get("std", IMAGENET_DEFAULT_STD),
         pretraining="unknown",

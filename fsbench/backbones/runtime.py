@@ -2,13 +2,17 @@
 
 import ctypes
 import platform
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeVar
 
 import torch
 
 from fsbench.errors import FsbenchError, unknown
+from fsbench.progress import note
+
+Value = TypeVar("Value")
 
 
 @dataclass
@@ -50,11 +54,26 @@ class Runtime:
             return nullcontext()
         return torch.autocast(self.device.type, self.dtype, cache_enabled=False)
 
-    def shrink(self) -> bool:
-        """Halve the memory in use, after running out. False if the chunks cannot get smaller."""
-        self.chunk_pixels //= 2
-        self.activation_bytes //= 2
-        return self.chunk_pixels >= 32**2
+    def within_memory(self, work: Callable[[], Value]) -> Value:
+        """Do `work`. Each time that it runs out of memory, halve the chunks and begin it again."""
+        while True:
+            try:
+                return work()
+            except torch.OutOfMemoryError as error:
+                self.chunk_pixels //= 2
+                self.activation_bytes //= 2
+                if self.chunk_pixels < 32**2:
+                    raise FsbenchError(
+                        f"The method does not fit in the memory of {self.device}, even an image at a time. "
+                        "Free the device, or use a smaller backbone."
+                    ) from error
+            note(f"{self.device} ran out of memory. Going on with smaller chunks.")
+
+    def seed(self, seed: int) -> None:
+        """Seed the CPU's generator and the device's."""
+        torch.default_generator.manual_seed(seed)
+        if self.device.type in ("cuda", "mps"):
+            torch.get_device_module(self.device).manual_seed(seed)
 
 
 def _device(name: str) -> torch.device:
@@ -65,7 +84,10 @@ def _device(name: str) -> torch.device:
     if kind not in counts or not (index or "0").isdecimal():
         raise unknown("device", name, ["auto", "cpu", "cuda", "cuda:N", "mps"])
     if int(index or 0) >= counts[kind]():
-        raise FsbenchError(f"This machine has no device {name}: torch sees {counts[kind]()}. Use --device auto.")
+        raise FsbenchError(
+            f"This machine has no device {name}: torch sees {counts[kind]()}. "
+            "Use --device auto, and under torchrun at most one process for each GPU."
+        )
     return torch.device(kind) if kind == "cpu" else torch.device(kind, int(index or 0))
 
 

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable
+from types import MethodType
 from typing import Any, TypeVar
 
 import torch
@@ -47,9 +48,14 @@ def view(model: Module, share_backbone: bool = False) -> Module:
             twin: Any = nn.Parameter(item.detach(), item.requires_grad)
         elif isinstance(item, torch.Tensor):
             twin = item.clone()
+        elif isinstance(item, nn.Module) and "_orig_mod" in item._modules:  # compiled code would call the original
+            twin = duplicate(item._orig_mod)
         elif isinstance(item, nn.Module) and not (share_backbone and isinstance(item, Backbone)):
             twin = copies[id(item)] = object.__new__(type(item))
             vars(twin).update((name, duplicate(value)) for name, value in vars(item).items())
+            vars(twin).pop("_compiled_call_impl", None)
+        elif isinstance(item, MethodType):
+            twin = MethodType(item.__func__, duplicate(item.__self__))
         elif isinstance(item, dict):
             twin = copy.copy(item)
             twin.update((name, duplicate(value)) for name, value in item.items())

@@ -9,6 +9,11 @@ import fsbench
 from fsbench.cli import options
 from fsbench.progress import note
 
+Colour = Annotated[
+    tuple[float, float, float] | None,
+    Option(metavar="R G B", help="Of the weights' normalisation.  [default: the backbone's own]"),
+]
+
 
 def new(name: Annotated[str, Argument(help="The method's name, which is also its file's.")]) -> None:
     """Write NAME.py, a working method to start from."""
@@ -85,9 +90,22 @@ def import_(
     ] = "unknown",
     pipeline: options.Pipeline = None,
     image_size: options.ImageSize = None,
+    mean: Colour = None,
+    std: Colour = None,
 ) -> None:
     """Turn someone else's .pth file into a checkpoint folder."""
     config = fsbench.import_checkpoint(
-        file, backbone, out, entry=entry, pretraining=pretraining, pipeline=pipeline, image_size=image_size
+        file,
+        backbone,
+        out,
+        entry=entry,
+        pretraining=pretraining,
+        pipeline=pipeline,
+        image_size=image_size,
+        mean=mean,
+        std=std,
     )
-    note(f"Wrote {out}: pipeline {config.pipeline}, {config.image_size} pixels, pre-training {config.pretraining}.")
+    note(
+        f"Wrote {out}: pipeline {config.pipeline}, {config.image_size} pixels, mean {config.mean}, std {config.std}, "
+        f"pre-training {config.pretraining}."
+    )

@@ -45,13 +45,14 @@ def tune(
 
     from fsbench.method import parse_assignments
 
+    values: dict[str, list[str]] = {}
+    for each in grid:
+        ((key, text),) = parse_assignments([each]).items()
+        values.setdefault(key, []).extend(filter(None, map(str.strip, text.split(","))))
     tuning = fsbench.tune(
         method,
         backbone,
-        grid={
-            key: [each.strip() for each in text.split(",") if each.strip()]
-            for key, text in parse_assignments(grid).items()
-        },
+        grid=values,
         dataset=dataset,
         borrow=parse_assignments(borrow or []),
         per_dataset=per_dataset,
@@ -81,7 +82,7 @@ def tune(
         rows = [
             trial.settings
             | {name: "diverged" if mean is None else f"{mean:.2f}" for name, mean in trial.accuracies.items()}
-            | {"": "best" if trial.settings == tuning.winners.values else ""}
+            | {"": "best" if trial is tuning.best else ""}
             for trial in tuning.trials
         ]
         print(tabulate(rows, headers="keys", disable_numparse=True), flush=True)

@@ -18,9 +18,10 @@ from fsbench.evaluation.evaluator import Evaluator
 from fsbench.evaluation.model import build_model
 from fsbench.evaluation.pixels import PixelReader
 from fsbench.evaluation.synthetic import synthetic_images
-from fsbench.method import FeatureMethod, Method, settings_of
+from fsbench.method import FeatureMethod, Method, method_name, settings_of
 from fsbench.method.source import harness_hash
 from fsbench.nn.counting import counting
+from fsbench.progress import note
 from fsbench.results import Cost
 from fsbench.storage import cache_dir, digest, write_text
 
@@ -93,6 +94,7 @@ def _count(method: Method, weights: Weights) -> Cost:
     if not isinstance(method, FeatureMethod):
         with suppress(RuntimeError, TypeError):
             return _count_on(torch.device("meta"), method, weights)
+        note(f"{method_name(method)} branches on values, so counting its cost takes one episode on the CPU.")
     return _count_on(torch.device("cpu"), method, weights)
 
 
@@ -119,7 +121,7 @@ def _count_on(device: torch.device, method: Method, weights: Weights) -> Cost:
             classifier(inputs[shots:])
     return Cost(
         backbone_params=sum(each.numel() for each in (backbone or model).parameters()),
-        trainable_params=sum(each.numel() for each in adapting.optimised),
+        trainable_params=adapting.trainable,
         backbone_macs=plain.macs or encoding.macs,
         adapt_macs=shots * encoding.macs + adapting.macs,
         query_macs=encoding.macs + querying.macs // queries,

@@ -2,9 +2,10 @@
 
 import copy
 import inspect
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from fsbench.errors import FsbenchError
 from fsbench.evaluation.entries import MethodLike, plan_entries
 from fsbench.evaluation.evaluator import Evaluator
 from fsbench.evaluation.model import build_model
-from fsbench.evaluation.synthetic import IMAGES, synthetic_images, tiny_resnet, tiny_vit
+from fsbench.evaluation.synthetic import CLASSES, IMAGES, synthetic_images, tiny_resnet, tiny_vit
 from fsbench.method import Method
 
 
@@ -35,9 +36,25 @@ class _BrokenRuleError(Exception):
 
 
 def check(method: MethodLike, backbone: str | None = None, settings: Mapping[str, Any] | None = None) -> list[Finding]:
-    """Try each rule, with random weights: on `backbone`, or on a tiny ViT or ResNet, whichever the method takes."""
-    evaluator = _fresh_evaluator(copy.deepcopy(method), backbone, settings)
-    twin = _fresh_evaluator(copy.deepcopy(method), backbone, settings)
+    """Try each rule with random weights: on `backbone`, or on a tiny ViT and a tiny ResNet, if the method takes it."""
+    (entry,), options = plan_entries([method], settings, None)
+    chosen = entry.method_for("")
+    faults: dict[str, str | None] = {}
+    refusals = []
+    for weights in _candidates(backbone, options):
+        try:
+            pair = [_fresh_evaluator(chosen, weights) for _ in range(2)]
+        except Exception as error:
+            refusals.append(_describe(error, chosen))
+            continue
+        for rule, trial in _rules(*pair).items():
+            faults[rule] = faults.get(rule) or _fault(trial, chosen)
+    if not faults:
+        raise FsbenchError(f"{refusals[0]} If it needs another backbone, name one with --backbone.")
+    return [Finding(rule, fault) for rule, fault in faults.items()]
+
+
+def _rules(evaluator: Evaluator, twin: Evaluator) -> dict[str, Callable[[], None]]:
     weights_before = state_hash(evaluator.model.state_dict())
     first, other = _episode(0, [1, 3, 2], first_class=0), _episode(1, [2, 1, 1, 2, 1, 1], first_class=2)
 
@@ -59,12 +76,14 @@ def check(method: MethodLike, backbone: str | None = None, settings: Mapping[str
         _require_equal(alone, _logits(twin, other), "An episode run before and after another")
 
     def independent_queries() -> None:
-        whole = _logits(evaluator, first)
-        swapped = replace(first, query=np.concatenate([first.query[:2], other.query[-len(first.query) + 2 :]]))
-        _require_equal(whole[:2], _logits(evaluator, swapped)[:2], "Queries with different companions")
-        _require_equal(
-            whole[-1:], _logits(evaluator, replace(first, query=first.query[-1:])), "A query alone and in company"
-        )
+        crowd = replace(first, query=np.arange(IMAGES // 2, CLASSES * IMAGES, 5))  # of other classes too, so ambiguous
+        whole = _logits(evaluator, crowd)
+        swapped = replace(crowd, query=np.where(np.arange(len(whole)) % 2, first.query[0], crowd.query))
+        _require_equal(whole[::2], _logits(evaluator, swapped)[::2], "Queries with different companions")
+        backwards = _logits(evaluator, replace(crowd, query=crowd.query[::-1])).flip(0)
+        if not _gap(whole, backwards):  # or else it draws random numbers for each place, and a lone query gets others
+            alone = _logits(evaluator, replace(crowd, query=crowd.query[-1:]))
+            _require_equal(whole[-1:], alone, "A query alone and in company")
 
     def independent_encoding() -> None:
         data = synthetic_images()
@@ -94,22 +113,17 @@ def check(method: MethodLike, backbone: str | None = None, settings: Mapping[str
         "treats each episode of a batch on its own": independent_episodes if evaluator.batched else None,
         "leaves the backbone unchanged": unchanged_weights,
     }
-    return [Finding(rule, _fault(trial, evaluator.method)) for rule, trial in rules.items() if trial]
+    return {rule: trial for rule, trial in rules.items() if trial}
 
 
-def _fresh_evaluator(method: MethodLike, backbone: str | None, settings: Mapping[str, Any] | None) -> Evaluator:
-    """A method's file is run again, so two evaluators share no state even at its top level."""
-    (entry,), options = plan_entries([method], settings, None)
-    chosen = entry.method_for("")
-    refusals = []
-    for weights in _candidates(backbone, options):
-        try:
-            return Evaluator(
-                chosen, build_model(chosen, weights, Runtime(), trained=False), weights.pipeline, Runtime()
-            )
-        except FsbenchError as refusal:
-            refusals.append(refusal)
-    raise FsbenchError(f"{refusals[0]} Name a backbone for the check with --backbone.")
+def _fresh_evaluator(method: Method, weights: Weights) -> Evaluator:
+    """The method's file is run again, so two evaluators share no state even at its top level."""
+    cls, method = type(method), copy.deepcopy(method)
+    if cls.source:
+        file, names = cls.source.files[0], vars(sys.modules[cls.__module__]).copy()
+        exec(compile(file.read_bytes(), file, "exec"), names)
+        method = names.get(cls.__qualname__, cls)(**{each.name: getattr(method, each.name) for each in fields(method)})
+    return Evaluator(method, build_model(method, weights, Runtime(), trained=False), weights.pipeline, Runtime())
 
 
 def _candidates(backbone: str | None, options: Mapping[str, Any]) -> Iterator[Weights]:
@@ -134,20 +148,29 @@ def _logits(evaluator: Evaluator, episode: Episode) -> Tensor:
     return logits
 
 
+def _gap(expected: Tensor, found: Tensor) -> float:
+    """The largest difference beyond rounding, or 0. One huge value, such as a mask, excuses no other."""
+    sizes, gaps = expected.double().abs(), (expected.double() - found.double()).abs()
+    return gaps.where(~(gaps <= 1e-4 * sizes + 1e-4 * sizes.quantile(0.5) + 1e-6), 0).max().item()
+
+
 def _require_equal(expected: Tensor, found: Tensor, what: str) -> None:
-    gap = (expected.double() - found.double()).abs().max().item()
-    if not gap <= 1e-4 * expected.double().abs().max().item():
+    if gap := _gap(expected, found):
         raise _BrokenRuleError(f"{what} differ by up to {gap:.2g}.")
 
 
 def _fault(trial: Callable[[], None], method: Method) -> str | None:
     try:
         trial()
-    except (_BrokenRuleError, FsbenchError) as error:
-        return str(error)
     except Exception as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        own_file = inspect.getfile(type(method).adapt)
-        frame = [frames[-1], *(each for each in frames if each.filename == own_file)][-1]
-        return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"
+        return _describe(error, method)
     return None
+
+
+def _describe(error: Exception, method: Method) -> str:
+    if isinstance(error, _BrokenRuleError | FsbenchError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)
+    own_file = inspect.getfile(type(method).adapt)
+    frame = [frames[-1], *(each for each in frames if each.filename == own_file)][-1]
+    return f"{type(error).__name__}: {error} ({Path(frame.filename).name}, line {frame.lineno})"

@@ -24,11 +24,19 @@ class Entry:
 
     @property
     def source(self) -> SettingsSource | None:
-        return self.file.source if self.file else None
+        """The file, and which of its values were not used."""
+        if not self.file:
+            return None
+        in_file = {key for each in self.file.tables for key in _addressed_to(self.base, each)}
+        overridden = ", ".join(sorted(in_file & _addressed_to(self.base, self.settings).keys()))
+        chosen_on = self.file.chosen_on + (f"; then --set replaced {overridden}" if overridden else "")
+        return SettingsSource(name=self.file.name, hash=self.file.hash, chosen_on=chosen_on)
 
     def method_for(self, dataset: str) -> Method:
-        from_file = self.file.for_dataset(dataset) if self.file else {}
-        values = _addressed_to(self.base, from_file) | _addressed_to(self.base, self.settings)
+        from_file = [self.file.values, self.file.datasets.get(dataset, {})] if self.file else []
+        values: dict[str, Any] = {}
+        for layer in (*from_file, self.settings):
+            values |= _addressed_to(self.base, layer)
         return configure(self.base, values, method_name(self.base))
 
 
@@ -56,7 +64,7 @@ def plan_entries(
 
     entries = []
     for base in bases:
-        reached = file and any(_addressed_to(base, each) for each in (file.values, *file.datasets.values()))
+        reached = file and any(_addressed_to(base, each) for each in file.tables)
         entries.append(Entry(base, settings, file if reached else None))
         entries[-1].method_for("")
     return entries, options

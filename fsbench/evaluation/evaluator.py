@@ -1,10 +1,9 @@
 """Scoring one method on episodes. This is the only place where query labels meet logits."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -20,11 +19,9 @@ from fsbench.evaluation.pixels import PixelReader, Rows
 from fsbench.evaluation.workers import ALONE, Workers
 from fsbench.method import FeatureMethod, Method, method_name
 from fsbench.nn.support import Classifier, Support
-from fsbench.progress import note
 from fsbench.storage import digest
 
 BATCH_EPISODES = 32
-Value = TypeVar("Value")
 
 
 @dataclass
@@ -36,10 +33,6 @@ class Evaluator:
     pipeline: Pipeline
     runtime: Runtime
     method_seed: int = 0
-
-    def __post_init__(self) -> None:
-        self._weights = [*self.model.parameters()]
-        self._versions = [weight._version for weight in self._weights]
 
     def accuracies(self, data: ImageSet, episodes: Sequence[Episode]) -> list[float]:
         """Each episode's accuracy in percent, with nothing read from the cache or stored."""
@@ -53,11 +46,12 @@ class Evaluator:
         batches = self._batches(episodes)[workers.rank :: workers.count]
         if not isinstance(self.method, FeatureMethod):
             images = self._reader(data).batches((episode.rows for (episode,) in batches), self.runtime.device)
-            return (self._score(batch, inputs[None]) for batch, inputs in zip(batches, images, strict=True))
+            return self._scores(batches, (each[None] for each in images), watched=range(len(batches)))
         table = FeatureTable(partial(self.method.encode, self.model), self._reader(data), self.runtime)
         if episodes:
-            self._within_memory(lambda: table.fill(np.concatenate([each.rows for each in episodes]), cache, workers))
-        return (self._score(batch, table[np.stack([episode.rows for episode in batch])]) for batch in batches)
+            table.fill(np.concatenate([each.rows for each in episodes]), cache, workers)
+        features = (table[np.stack([episode.rows for episode in batch])] for batch in batches)
+        return self._scores(batches, features, watched=(0, len(batches) - 1))
 
     def inputs(self, data: ImageSet, rows: Rows) -> Tensor:
         """What the method gets for these rows: normalised images, or what its `encode` makes of them."""
@@ -76,12 +70,14 @@ class Evaluator:
         """`inputs` are [episodes, S, ...]. With `alone`, the method sees one episode without that first dimension."""
         labels = torch.from_numpy(np.stack([episode.support_labels for episode in batch])).to(inputs.device)
         seeds = tuple(int(digest(self.method_seed, episode.index)[:15], 16) for episode in batch)
-        torch.default_generator.manual_seed(seeds[0])
-        if inputs.is_cuda:
-            torch.cuda.manual_seed(seeds[0])
+        self.runtime.seed(seeds[0])
         support = Support(inputs[0] if alone else inputs, labels[0] if alone else labels, batch[0].ways, seeds)
+        model = view(self.model, share_backbone=isinstance(self.method, FeatureMethod))
         with torch.enable_grad():
-            return self.method.adapt(view(self.model, share_backbone=isinstance(self.method, FeatureMethod)), support)
+            classifier = self.method.adapt(model, support)
+        if not callable(classifier):
+            raise FsbenchError(f"{self.name}'s adapt must return a function from queries to logits.")
+        return classifier
 
     def logits(self, batch: Sequence[Episode], inputs: Tensor) -> Tensor:
         """Inputs [episodes, S + Q, ...] of episodes of one shape → [episodes, Q, ways]"""
@@ -105,13 +101,25 @@ class Evaluator:
     def batched(self) -> bool:
         return isinstance(self.method, FeatureMethod) and self.method.batched
 
+    def _scores(
+        self, batches: Sequence[Sequence[Episode]], inputs: Iterable[Tensor], watched: Container[int]
+    ) -> Iterator[dict[int, float]]:
+        """After each `watched` batch, the master's weights must be as they were."""
+        before = self._weights_digest()
+        for number, (batch, own) in enumerate(zip(batches, inputs, strict=True)):
+            scores = self._score(batch, own)
+            if number in watched and self._weights_digest() != before:
+                raise FsbenchError(
+                    f"{self.name} changed the backbone's shared weights. Make it an ImageMethod, "
+                    "and train only the parameters that fsbench.unfreeze or fsbench.attach return."
+                )
+            yield scores
+
     def _score(self, batch: Sequence[Episode], inputs: Tensor) -> dict[int, float]:
-        logits = self._within_memory(lambda: self.logits(batch, inputs)).cpu()
-        if [weight._version for weight in self._weights] != self._versions:
-            raise FsbenchError(
-                f"{self.name} changed the backbone's shared weights in episode {batch[0].index}. "
-                "Train only the parameters that fsbench.unfreeze or fsbench.attach return."
-            )
+        try:
+            logits = self.runtime.within_memory(lambda: self.logits(batch, inputs)).cpu()
+        except torch.linalg.LinAlgError as error:
+            raise DivergedError(f"{self.name} failed in episode {batch[0].index}: {error}") from error
         for episode, finite in zip(batch, logits.isfinite().flatten(1).all(1).tolist(), strict=True):
             if not finite:
                 raise DivergedError(
@@ -135,14 +143,7 @@ class Evaluator:
     def _reader(self, data: ImageSet) -> PixelReader:
         return PixelReader(self.method, data, self.pipeline, self.method_seed)
 
-    def _within_memory(self, work: Callable[[], Value]) -> Value:
-        while True:
-            try:
-                return work()
-            except torch.OutOfMemoryError as error:
-                if not self.runtime.shrink():
-                    raise FsbenchError(
-                        f"{self.name} does not fit in the memory of {self.runtime.device}, even an image at a time. "
-                        "Free the device, or use a smaller backbone."
-                    ) from error
-            note(f"{self.runtime.device} ran out of memory. Going on with smaller chunks.")
+    def _weights_digest(self) -> list[float]:
+        """The norm of each of the master's tensors. Version counters would miss fused optimisers and `.data`."""
+        norms = [each.norm() for each in self.model.state_dict().values() if each.is_floating_point()]
+        return torch.stack(norms).nan_to_num().tolist() if norms else []

@@ -10,6 +10,7 @@ from pathlib import Path
 from safetensors.torch import load, save
 from torch import Tensor
 
+from fsbench.errors import FsbenchError
 from fsbench.progress import note
 from fsbench.storage import atomic, cache_dir
 
@@ -22,6 +23,10 @@ class FeatureCache:
     def __init__(self, key: str) -> None:
         self.key = key
         self.writable = True
+        try:
+            self.cap = float(os.environ.get("FSBENCH_CACHE_GB") or DEFAULT_GB) * 2**30
+        except ValueError as error:
+            raise FsbenchError("FSBENCH_CACHE_GB must be a plain number, such as 20.") from error
 
     def read(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Each shard's image ids [n, ID_BYTES] and features [n, ...]. Damaged shards are deleted."""
@@ -43,7 +48,7 @@ class FeatureCache:
         content = save({"ids": ids.contiguous(), "features": features.cpu().contiguous()})
         try:
             folder = cache_dir("features", self.key)
-            self.writable = _make_room(folder, len(content))
+            self.writable = _make_room(folder, len(content), self.cap)
             if self.writable:
                 with atomic(folder / _name(content)) as file:
                     file.write_bytes(content)
@@ -56,13 +61,13 @@ def _name(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32] + ".safetensors"
 
 
-def _make_room(keep: Path, needed: int) -> bool:
-    """Delete the least recently used folders until `needed` more bytes fit under `FSBENCH_CACHE_GB`."""
+def _make_room(keep: Path, needed: int, cap: float) -> bool:
+    """Delete the least recently used folders until `needed` more bytes fit under the cap."""
     folders = []
     for folder in keep.parent.iterdir():
         with suppress(OSError):  # another run may be deleting it
             folders.append((folder.stat().st_mtime, sum(file.stat().st_size for file in folder.iterdir()), folder))
-    free = float(os.environ.get("FSBENCH_CACHE_GB") or DEFAULT_GB) * 2**30 - sum(size for _, size, _ in folders)
+    free = cap - sum(size for _, size, _ in folders)
     for _, size, folder in sorted(folders):
         if free < needed and folder != keep:
             shutil.rmtree(folder, ignore_errors=True)

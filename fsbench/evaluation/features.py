@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -103,5 +104,5 @@ class FeatureTable:
         padded = (np.resize(batch, size) for batch in batches)
         for batch, images in zip(batches, self.reader.batches(padded, self.runtime.device), strict=True):
             with torch.no_grad():
-                values = self.encode(images)[: len(batch)].cpu()
+                values = self.runtime.within_memory(partial(self.encode, images))[: len(batch)].cpu()
             yield batch, values

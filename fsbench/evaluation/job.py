@@ -17,6 +17,7 @@ from fsbench.evaluation.journal import Journal
 from fsbench.evaluation.model import build_model
 from fsbench.evaluation.workers import Workers
 from fsbench.method import FeatureMethod, Method, method_name, settings_of
+from fsbench.method.settings import default_settings
 from fsbench.method.source import harness_hash
 from fsbench.progress import note, progress
 from fsbench.results import DataInfo, Result, SettingsSource, mean_interval
@@ -41,9 +42,6 @@ class Job:
             return stored
         folder = None if not self._is_repeatable else out / ".progress" if out else cache_dir("progress")
         journal = Journal(folder and folder / self.key)
-        if force:
-            journal.delete()
-            workers.gather(None)
         result = self._compute(journal, None if force else self._feature_cache(), workers)
         if workers.rank == 0:
             if out:
@@ -144,7 +142,7 @@ class Job:
     def _record(self, accuracies: list[float], seconds: float, workers: Workers) -> Result:
         method, weights, task, pool = self.method, self.weights, self.task, self.task.data.pool
         options = {f"backbone.{key}": value for key, value in weights.config.options.items()}
-        defaults = settings_of(type(method)())
+        defaults = default_settings(method)
         settings = settings_of(method) | options
         accuracy, ci95 = mean_interval(accuracies)
         return Result(
@@ -155,7 +153,7 @@ class Job:
             method_hash=method.source.hash if method.source else "unknown",
             transductive=method.transductive,
             settings=settings,
-            changed_settings=[key for key, value in settings.items() if key in options or value != defaults[key]],
+            changed_settings=[key for key, value in settings.items() if (key, value) not in defaults.items()],
             settings_source=self.settings_source,
             backbone=weights.config.architecture,
             weights=weights.info,

@@ -19,6 +19,8 @@ def assemble(method: Method, weights: Weights, *, trained: bool = True) -> nn.Mo
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
         model = method.build(view(weights.backbone))
+    if not isinstance(model, nn.Module):
+        raise FsbenchError(f"{method_name(method)}'s build must return a module, such as the backbone.")
     if trained:
         try:
             load_parts(model, {name: model.get_parameter(name) for name in method.optional_parts} | weights.parts)

@@ -63,7 +63,7 @@ def run(
         datasets,
         as_list(protocol),
         episodes=episodes,
-        seed=seed,
+        seed=None if seed is None else int(seed),
         split=split,
         drop_small_classes=drop_small_classes,
         data_dir=data_dir,
@@ -80,7 +80,7 @@ def run(
     )
 
     jobs = [
-        Job(entry.method_for(task.data.name), entry.source, weights, runtime, task, method_seed)
+        Job(entry.method_for(task.data.name), entry.source, weights, runtime, task, int(method_seed))
         for entry in entries
         for task in tasks
     ]

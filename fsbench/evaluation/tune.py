@@ -32,7 +32,9 @@ class Trial:
 @dataclass(frozen=True)
 class Tuning:
     trials: list[Trial]
-    winners: SettingsFile
+    best: Trial
+    best_for: dict[str, Trial]
+    """For each data set, if they were tuned for one by one."""
     file: Path
 
 
@@ -84,19 +86,22 @@ def tune(
 
     overall = _best(trials, list(sets))
     chosen = {target: _best(trials, [data.name]) for target, data in judges.items() if per_dataset}
-    overrides = {
-        target: {key: value for key, value in trial.settings.items() if not key.startswith(BACKBONE)}
-        for target, trial in chosen.items()
-    }
+    owner = overall.results[0].method
+    shared = {key: value for key, value in overall.settings.items() if key.startswith(BACKBONE)}
+
+    def addressed(trial: Trial) -> dict[str, Any]:
+        """To this method alone, so that the file leaves the other methods of a run as they are."""
+        return {f"{owner}.{key}": value for key, value in trial.settings.items() if key not in shared}
+
     protocols = ", ".join(dict.fromkeys(result.protocol for result in overall.results))
     chosen_on = f"validation classes of {', '.join(sets)} ({episodes} episodes of {protocols})"
     study = digest([result.key for trial in trials for result in trial.results], list(judges), per_dataset)
-    name = f"{slug(overall.results[0].method)}-{study[:8]}"
-    winners = SettingsFile(name, overall.settings, overrides, chosen_on)
+    name = f"{slug(owner)}-{study[:8]}"
+    overrides = {target: addressed(trial) for target, trial in chosen.items()}
     file = Path(out) / f"{name}.toml"
     if Workers.join().rank == 0:
-        winners.write(file)
-    return Tuning(trials, winners, file)
+        SettingsFile(name, addressed(overall) | shared, overrides, chosen_on).write(file)
+    return Tuning(trials, overall, chosen, file)
 
 
 def _checked(method: MethodLike, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,8 +13,11 @@ from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
+from typing import get_args
 
-from fsbench.errors import FsbenchError, unknown
+from pydantic import TypeAdapter, ValidationError
+
+from fsbench.errors import FsbenchError, problems, unknown
 from fsbench.method.contract import FeatureMethod, ImageMethod, Method
 from fsbench.progress import note
 from fsbench.storage import digest
@@ -51,6 +54,10 @@ def registered_methods() -> dict[str, Method]:
         except FsbenchError as error:
             note(str(error))
     return methods
+
+
+def is_registered(name: str) -> bool:
+    return name in _loaders()
 
 
 def method_name(method: Method) -> str:
@@ -156,4 +163,10 @@ def _require_contract(cls: object) -> type[Method]:
     for name, hint in inspect.get_annotations(cls).items():
         if name not in fields and "ClassVar" not in str(hint):
             raise FsbenchError(f"Put @dataclass(frozen=True) above {cls.__name__}, so that {name} is a setting.")
+    for name, hint in inspect.get_annotations(Method).items():
+        try:
+            if name != "source":
+                TypeAdapter(get_args(hint)[0]).validate_python(getattr(cls, name))
+        except ValidationError as error:
+            raise FsbenchError(f"{cls.__name__}.{name} cannot be {getattr(cls, name)!r}: {problems(error)}.") from error
     return cls

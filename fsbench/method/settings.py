@@ -13,7 +13,6 @@ import tomli_w
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from fsbench.errors import FsbenchError, problems, unknown
-from fsbench.results import SettingsSource
 from fsbench.storage import digest, write_text
 from fsbench.tomlfile import read_toml
 
@@ -26,6 +25,13 @@ def settings_of(item: Any) -> dict[str, Any]:
         return json.loads(json.dumps(dataclasses.asdict(item)))
     except TypeError as error:
         raise FsbenchError(f"Settings of {type(item).__name__} must be numbers, text or lists: {error}.") from error
+
+
+def default_settings(item: Any) -> dict[str, Any]:
+    """Of those fields that have a default."""
+    required = {each.name for each in dataclasses.fields(item) if each.default is each.default_factory}  # both MISSING
+    defaults = settings_of(type(item)(**{name: getattr(item, name) for name in required}))
+    return {name: value for name, value in defaults.items() if name not in required}
 
 
 def parse_assignments(texts: Iterable[str]) -> dict[str, str]:
@@ -46,7 +52,10 @@ def configure(item: Settings, values: Mapping[str, Any], owner: str) -> Settings
         raise unknown(f"setting of {owner}", key, names)
     hints = typing.get_type_hints(type(item), include_extras=True) if values else {}
     checked = {key: _convert(value, hints[key], f"{key} of {owner}") for key, value in values.items()}
-    return dataclasses.replace(item, **checked)  # type: ignore[type-var]
+    try:
+        return dataclasses.replace(item, **checked)  # type: ignore[type-var]
+    except (ValueError, AssertionError) as error:  # from its own __post_init__
+        raise FsbenchError(f"{owner} refuses the settings {checked}: {error}") from error
 
 
 def _convert(value: Any, hint: Any, what: str) -> Any:
@@ -83,14 +92,13 @@ class SettingsFile:
         overrides = {"datasets": self.datasets} if self.datasets else {}
         write_text(path, tomli_w.dumps({"chosen_on": self.chosen_on, **self.values, **overrides}))
 
-    def for_dataset(self, name: str) -> dict[str, Any]:
-        return {**self.values, **self.datasets.get(name, {})}
+    @property
+    def tables(self) -> list[Mapping[str, Any]]:
+        return [self.values, *self.datasets.values()]
 
     @property
-    def source(self) -> SettingsSource:
-        return SettingsSource(
-            name=self.name, hash=digest(str(self.values), str(self.datasets)), chosen_on=self.chosen_on
-        )
+    def hash(self) -> str:
+        return digest(str(self.values), str(self.datasets))
 
 
 def _dotted(table: Mapping[str, Any]) -> dict[str, Any]:

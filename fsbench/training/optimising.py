@@ -63,8 +63,7 @@ class Stepper:
     def _pass(self, portion: Portion, progress: float) -> Tensor:
         device = self.runtime.device
         seed_all(portion.seed)
-        if device.type != "cpu":
-            torch.get_device_module(device).manual_seed(torch.initial_seed())
+        self.runtime.seed(torch.initial_seed())
         views = [self.pipeline.normalise(each.to(device, non_blocking=True)) for each in portion.pixels]
         loss = portion.weight * self.stage.loss(
             self.net, Batch(views, portion.labels.to(device), portion.episodes, progress)

@@ -5,6 +5,7 @@ import fsbench
 from fsbench.backbones import Runtime
 from fsbench.evaluation import audit
 from fsbench.nn import fitting
+from fsbench.nn.counting import counting
 from tests.helpers import TINY, run_tiny, write_method
 
 
@@ -73,3 +74,30 @@ def test_unseen_work_is_named():
     assert cost("deepemd", passes=1).uncounted == ["exact transport solver"]
     adapt = "torch.linalg.svd(support.inputs), support.inputs.numpy()\nreturn fsbench.nearest_centroid(support)"
     assert cost(write_method("mine", adapt)).uncounted == ["torch.linalg.svd", "work outside torch"]
+
+
+def test_a_grouped_convolution_costs_the_same_in_each_direction():
+    conv, images = torch.nn.Conv2d(64, 64, 3, padding=1, groups=64), torch.ones(2, 64, 8, 8, requires_grad=True)
+    with counting() as count:
+        conv(images).sum().backward()
+    assert count.macs == 3 * (2 * 64 * 8 * 8 * 9)
+
+
+@pytest.mark.parametrize("rows", [10, 75])
+def test_distances_count(rows):
+    with counting() as count:
+        torch.cdist(torch.ones(rows, 16), torch.ones(5, 16))
+    assert count.macs == rows * 5 * 16
+
+
+@pytest.mark.parametrize(
+    "update", ["torch.autograd.grad(loss(), w)", "torch.optim.LBFGS([w]).step(lambda: loss().backward() or loss())"]
+)
+def test_other_ways_to_train_are_seen(update):
+    adapt = f"""
+        w = torch.zeros(64, support.ways, requires_grad=True)
+        loss = lambda: fsbench.episode_loss(support.inputs @ w, support.labels)
+        {update}
+        return lambda queries: queries @ w
+    """
+    assert cost(write_method("mine", adapt)).trainable_params == 64 * 5

@@ -1,3 +1,4 @@
+import importlib
 from importlib.resources import files
 
 import pytest
@@ -37,6 +38,24 @@ FAULTS = {
         "carries no state between episodes",
     ),
     "centres the queries": ({}, CENTRED, "predicts each query on its own"),
+    "centres the queries, and masks a class": (
+        {},
+        CENTRED + ".index_fill(1, torch.tensor(0), -1e9)",
+        "predicts each query on its own",
+    ),
+    "centres the queries, and gives only its choices": (
+        {},
+        "head = fsbench.nearest_centroid(support, metric=fsbench.euclidean)\n"
+        "shift = lambda queries: queries - queries.mean(0) + support.inputs.mean(0)\n"
+        "return lambda queries: torch.eye(support.ways)[head(shift(queries)).argmax(1)]",
+        "predicts each query on its own",
+    ),
+    "normalises the queries as a batch": (
+        {"kind": "ImageMethod"},
+        "return fsbench.nearest_centroid(support, model.train())",
+        "predicts each query on its own",
+    ),
+    "forgets to return": ({}, "fsbench.nearest_centroid(support)", "handles one shot"),
     "centres its features": (
         {"body": "def encode(self, model, images):\n    return model(images) - 0.1 * model(images).mean(0)"},
         "return fsbench.nearest_centroid(support)",
@@ -84,6 +103,32 @@ def test_a_faulty_method_fails(fault):
 
 def test_a_transductive_method_may_use_the_other_queries():
     assert broken_rules(write_method("honest", CENTRED, body="transductive = True")) == {}
+
+
+def test_a_method_may_draw_random_numbers_for_its_queries():
+    adapt = "head = fsbench.nearest_centroid(support)\nreturn lambda queries: head(queries + torch.rand(queries.shape))"
+    assert broken_rules(write_method("noisy", adapt)) == {}
+
+
+def test_state_at_the_top_of_an_imported_module_is_found(monkeypatch):
+    adapt = "mean = memory.setdefault(support.inputs.shape[1], support.inputs.mean(0))\n"
+    write_method("hoarder", adapt + "return fsbench.nearest_centroid(support, lambda x: x - mean)", top="memory = {}")
+    monkeypatch.syspath_prepend(".")
+    assert "carries no state between episodes" in broken_rules(importlib.import_module("hoarder").Mine)
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("version = '1.1'", "Mine.version cannot be"),
+        ("uncounted = ('solver')", "Mine.uncounted cannot be"),
+        ("def build(self, backbone):\n    pass", "build must return a module"),
+        ("def build(self, backbone):\n    return backbone.width", r"AttributeError.*slip.py, line 8"),
+    ],
+)
+def test_a_slip_in_the_class_is_named(body, message):
+    with pytest.raises(fsbench.FsbenchError, match=message):
+        fsbench.check(write_method("slip", "return fsbench.nearest_centroid(support)", body=body))
 
 
 def test_a_crash_names_its_line():

@@ -33,6 +33,13 @@ def test_cuda_equals_the_cpu(name):
 
 
 @cuda
+@pytest.mark.parametrize("name", NAMES)
+def test_bf16_on_cuda_is_near_the_cpu(name):
+    on_gpu = tiny_logits(briefly(name), Runtime.choose("cuda", "bf16")).cpu()
+    torch.testing.assert_close(on_gpu, tiny_logits(briefly(name)), atol=0.5, rtol=0)
+
+
+@cuda
 def test_a_run_on_cuda_has_the_cpus_episodes_and_counts():
     (on_cpu,), (on_gpu,) = (run_tiny(device=device, precision="fp32") for device in ("cpu", "cuda"))
     assert (on_gpu.episode_hash, on_gpu.audit) == (on_cpu.episode_hash, on_cpu.audit)

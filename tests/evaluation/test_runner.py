@@ -1,8 +1,10 @@
 import copy
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import torch
 from torch import nn
 
@@ -113,3 +115,44 @@ def test_running_out_of_memory_makes_chunks_smaller(name):
 
     evaluator.model.net.blocks[0].register_forward_pre_hook(limit)
     assert evaluator.accuracies(synthetic_images(), [tiny_episode()]) == expected
+
+
+@pytest.mark.parametrize("optimizer", ["SGD", "Adam"])
+def test_training_the_shared_weights_fails_the_run(optimizer):
+    adapt = f"""
+        optimizer = torch.optim.{optimizer}(model.requires_grad_().parameters(), 1e-5)
+        return fsbench.fit_centroids(model, support, optimizer, 1)
+    """
+    with pytest.raises(FsbenchError, match="changed the backbone's shared weights"):
+        run_tiny(write_method("leaky", adapt, kind="ImageMethod"))
+
+
+def test_a_compiled_module_gives_the_plain_ones_result():
+    def make():
+        torch.manual_seed(0)
+        return nn.Sequential(nn.Conv2d(3, 8, 8, 8), nn.BatchNorm2d(8), nn.Dropout(), nn.Flatten())
+
+    wrapped, in_place = torch.compile(make(), backend="eager"), make()
+    in_place.compile(backend="eager")
+    plain, *others = (run_tiny(backbone=net, checkpoint=None)[0] for net in (make(), wrapped, in_place))
+    assert [each.episode_accuracies for each in others] == [plain.episode_accuracies] * 2
+    assert wrapped._orig_mod[1].num_batches_tracked == in_place[1].num_batches_tracked == 0
+
+
+def test_a_timm_module_is_used_without_its_classifier():
+    net = timm.create_model("test_vit", img_size=32)
+    assert fsbench.load_backbone(net).backbone(torch.ones(1, 3, 32, 32)).shape == (1, 64)
+    assert net.head.out_features == 1000
+
+
+def test_a_setting_needs_no_default_and_a_seed_may_come_from_numpy():
+    @dataclass(frozen=True)
+    class Needy(fsbench.FeatureMethod):
+        scale: float
+        shift: float = 0
+
+        def adapt(self, model, support):
+            return fsbench.nearest_centroid(support)
+
+    (result,) = run_tiny(Needy(2), seed=np.int64(1), method_seed=np.int64(2))
+    assert (result.changed_settings, result.seed, result.method_seed) == (["scale"], 1, 2)

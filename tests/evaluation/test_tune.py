@@ -4,6 +4,7 @@ import pytest
 
 import fsbench
 from fsbench import FsbenchError
+from fsbench.evaluation.entries import plan_entries
 from fsbench.evaluation.job import Job
 from tests.helpers import TINY, run_tiny, write_method
 
@@ -59,7 +60,8 @@ def test_each_data_set_can_have_its_own_winner_and_lend_it(own_data):
     )
     for target, judge in [("first", "first"), ("second", "second"), ("traffic_sign", "second")]:
         best = max(tuning.trials, key=lambda trial, judge=judge: trial.accuracies[judge])
-        assert tuning.winners.datasets[target] == best.settings
+        assert tuning.best_for[target] == best
+        assert plan_entries(["lucky.py"], {}, tuning.file)[0][0].method_for(target).luck == best.settings["luck"]
 
 
 def test_test_classes_are_never_tuned_on(own_data, signed):

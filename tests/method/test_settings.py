@@ -58,3 +58,18 @@ def test_the_authors_learning_rates_are_marked_as_chosen_on_test_classes():
     protonet, ett = run_tiny(["protonet", "ett"], settings_file="ett-authors", settings={"steps": 0}, episodes=1)
     assert protonet.settings_source is None
     assert ett.settings_source.chosen_on.startswith("test classes")
+
+
+def test_a_methods_file_leaves_the_other_methods_alone():
+    _, other = plan_entries(["ett", "lt_ncc"], {}, "ett-authors")[0]
+    assert (other.method_for("traffic_sign").lr, other.source) == (1, None)
+
+
+def test_a_data_sets_override_wins_however_each_is_addressed():
+    Path("mine.toml").write_text("ett.lr = 0.5\n[datasets.digits]\nlr = 0.1")
+    assert method(file="mine.toml", dataset="digits").lr == 0.1
+
+
+def test_a_result_says_when_the_files_value_was_not_used():
+    (entry,), _ = plan_entries(["ett"], {"lr": 7}, "ett-authors")
+    assert entry.source.chosen_on.endswith("--set replaced lr")
