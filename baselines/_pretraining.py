@@ -9,19 +9,18 @@ from torch.nn import functional as F
 import fsbench
 
 CONVNETS = ("resnet12", "conv4")
+_SHARED: dict[str, Any] = {"crop": 0.08, "lr_changes": "epoch", "val_every": 5}
+SUN_TEACHER: dict[str, Any] = _SHARED | {"epochs": 300, "batch": 512, "lr": 5e-4, "weight_decay": 0.05}
+SUN_TEACHER |= {"warmup": 5, "warmup_lr": 1e-6, "drop_path": 0.5, "randaugment": 1, "erasing": 0.25}
 
 
 def published_settings(plan: fsbench.Plan, backbone: str | None = None) -> dict[str, Any]:
-    """For a supervised stage: Meta-Baseline's on a convolutional network, and those of SUN's teacher elsewhere."""
-    shared = {"crop": 0.08, "lr_changes": "epoch", "val_every": 5}
-    if (backbone or plan.backbone) in CONVNETS:
-        large = plan.dataset == "tiered_imagenet"
-        length = (
-            {"epochs": 120, "batch": 512, "milestones": (40, 80)} if large else {"epochs": 100, "milestones": (90,)}
-        )
-        return shared | length | {"optimizer": "sgd", "lr": 0.1, "weight_decay": 5e-4, "schedule": "step"}
-    optimiser = {"epochs": 300, "batch": 512, "lr": 5e-4, "weight_decay": 0.05, "warmup": 5, "warmup_lr": 1e-6}
-    return shared | optimiser | {"drop_path": 0.5, "randaugment": 1, "erasing": 0.25}
+    """For a supervised stage: Meta-Baseline's on its convolutional networks, and those of SUN's teacher elsewhere."""
+    if (backbone or plan.backbone) not in CONVNETS:
+        return SUN_TEACHER
+    large = plan.dataset == "tiered_imagenet"
+    length = {"epochs": 120, "batch": 512, "milestones": (40, 80)} if large else {"epochs": 100, "milestones": (90,)}
+    return _SHARED | length | {"optimizer": "sgd", "lr": 0.1, "weight_decay": 5e-4, "schedule": "step"}
 
 
 def supervised(plan: fsbench.Plan, name: str = "supervised", **structure: Any) -> fsbench.Stage:

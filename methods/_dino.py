@@ -42,6 +42,8 @@ class Dino(fsbench.Stage):
 
     def heads(self, backbone: fsbench.Backbone, classes: int) -> dict[str, nn.Module]:
         head = Head(fsbench.ViT.require(backbone, "DINO").dim, self.hidden, self.outputs)
+        if self.local_crops and not hasattr(backbone.net.patch_embed, "proj"):
+            raise fsbench.FsbenchError("DINO's local crops need a plain patch embedding. Try --backbone vit_tiny_84.")
         return {"student": head, "teacher": Teacher(deepcopy(backbone), deepcopy(head))}
 
     def views(self, image: Image, pipeline: fsbench.Pipeline) -> list[Any]:

@@ -1,6 +1,7 @@
 """Dong, Zhou, Yan and Zuo, "Self-Promoted Supervision for Few-Shot Transformer", ECCV 2022: the two shared stages."""
 
 import random
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,14 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 import fsbench
-from fsbench_baselines._pretraining import jensen_shannon, published_settings, supervised
+from fsbench_baselines._pretraining import SUN_TEACHER, jensen_shannon
 
 
 def teacher_and_student(plan: fsbench.Plan) -> list[fsbench.Stage]:
-    settings = published_settings(plan)
-    if plan.dataset != "tiered_imagenet":
-        settings["epochs"] = 800
-    return [supervised(plan, "teacher"), Student(name="student", teacher="teacher", **settings)]
+    student = Student(name="student", teacher="teacher", **SUN_TEACHER)
+    epochs = 300 if plan.dataset == "tiered_imagenet" else 800
+    return [fsbench.SupervisedStage(name="teacher", **SUN_TEACHER), replace(student, epochs=epochs)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +49,10 @@ class Student(fsbench.SupervisedStage):
                 "SUN applies the teacher's head to each token, so the feature must be as wide as a token. "
                 "Use another backbone, or --set backbone.pool=mean."
             )
+        if self.background:
+            blank = torch.zeros(1, 3, backbone.image_size, backbone.image_size)
+            if self.background >= (tokens := deepcopy(backbone).eval().feature_map(blank)[0, 0].numel()):
+                raise fsbench.FsbenchError(f"student.background must be less than this backbone's {tokens} tokens.")
         return super().heads(backbone, classes) | {"tokens": nn.Linear(backbone.dim, classes + 1)}
 
     def views(self, image: Image, pipeline: fsbench.Pipeline) -> list[Image]:
@@ -74,10 +78,6 @@ class Student(fsbench.SupervisedStage):
         """The teacher's token logits [B, T, C] → unnormalised targets [B, T, C + 1]. Class C is the background."""
         _, tokens, classes = logits.shape
         count = round(0.4 * tokens) if self.background is None else self.background
-        if count >= tokens:
-            raise fsbench.FsbenchError(
-                f"student.background={count} leaves none of this backbone's {tokens} tokens. Lower it."
-            )
         chosen = logits.topk(min(self.k, classes)).indices
         least_sure = logits.amax(-1).topk(count, largest=False).indices
         chosen.scatter_(1, least_sure[..., None].expand(-1, -1, chosen.shape[-1]), classes)

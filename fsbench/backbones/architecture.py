@@ -10,6 +10,7 @@ import timm
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
+from fsbench.errors import FsbenchError
 from fsbench.hub import HubPath
 
 
@@ -54,6 +55,11 @@ def _build_timm(
     arguments: dict[str, Any] = {"drop_path_rate": drop_path, "img_size": image_size if takes_size else None}
     if file:  # with its own head, because timm loads leniently when the number of classes changes
         arguments |= {"pretrained": True, "pretrained_cfg_overlay": {"file": str(file), "custom_load": False}}
-    net = timm.create_model(name, **arguments)
+    try:
+        net = timm.create_model(name, **arguments)
+    except TypeError as error:
+        if not drop_path:
+            raise
+        raise FsbenchError(f"{name} has no drop path. Train it with --set all.drop_path=0.") from error
     net.reset_classifier(0)
     return net

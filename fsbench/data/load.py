@@ -14,7 +14,7 @@ from fsbench.data.sources.base import SPLITS, Group, Source, listed, part_name
 from fsbench.data.sources.columns import Columns
 from fsbench.data.sources.detect import open_path
 from fsbench.data.sources.records import Records
-from fsbench.data.splits import listed_classes, own_split
+from fsbench.data.splits import listed_classes, own_split, read_class_split
 from fsbench.errors import FsbenchError, unknown
 from fsbench.hub import SCHEME, HubPath
 from fsbench.progress import note
@@ -36,6 +36,8 @@ def load_dataset(
     returned as it is. `class_split` is a JSON file of class lists that replaces the source's own splits.
     """
     if isinstance(source, ImageSet):
+        if class_split:
+            raise FsbenchError(f"{source.name} is loaded already. Give the class split when you load it.")
         return source
     if part_name(split) not in SPLITS:
         raise unknown("split", split, SPLITS)
@@ -48,6 +50,28 @@ def load_dataset(
     groups, shared = own_split(opened, split)
     images, _ = _load(name, split, opened, {group: group.label for group in groups})
     return replace(images, shared_classes=shared)
+
+
+def novel_classes(
+    source: object,
+    *,
+    data_dir: Path | None = None,
+    class_split: Path | None = None,
+    image_column: str | None = None,
+    label_column: str | None = None,
+) -> set[str]:
+    """The names of the test classes of what `load_dataset` would load. No image is opened."""
+    if isinstance(source, ImageSet):
+        return set(source.pool.classes if source.split == "test" else source.shared_classes)
+    if class_split:
+        return read_class_split(Path(class_split).expanduser()).get("test", set())
+    if isinstance(source, str) and source in DATASETS:
+        return set(DATASETS[source].classes["test"])
+    _, opened = open_source(source, data_dir, Columns(image_column, label_column))
+    if isinstance(opened, Copy):
+        return set(opened.declared.classes["test"])
+    undivided = all(not group.part for group in opened.groups)
+    return {group.label for group in opened.groups if undivided or group.part == "test"}
 
 
 def open_source(source: object, data_dir: Path | None, columns: Columns) -> tuple[str, Source | Copy]:

@@ -44,7 +44,7 @@ def own_split(source: Source, split: str) -> tuple[list[Group], tuple[str, ...]]
 
 def listed_classes(file: Path, split: str, available: Sequence[str]) -> set[str]:
     """The classes that a class split file puts in `split`. All of them must be `available`."""
-    lists = _read_class_split(file)
+    lists = read_class_split(file)
     if not lists.get(split):
         raise FsbenchError(f'{file} lists no {split} classes. Add "{split}": ["a class", ...], or change --split.')
     if missing := sorted(lists[split] - set(available)):
@@ -56,7 +56,7 @@ def listed_classes(file: Path, split: str, available: Sequence[str]) -> set[str]
     return lists[split]
 
 
-def _read_class_split(file: Path) -> dict[str, set[str]]:
+def read_class_split(file: Path) -> dict[str, set[str]]:
     form = 'Write it as {"train": ["a class", ...], "val": [...], "test": [...]}.'
     try:
         pairs = json.loads(file.read_bytes(), object_pairs_hook=tuple)

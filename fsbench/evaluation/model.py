@@ -1,11 +1,15 @@
 """A method's model, built around a backbone."""
 
+import os
+import shlex
+
 import torch
 from torch import nn
 
 from fsbench.backbones import Runtime, Weights, frozen_copy, load_parts, view
 from fsbench.errors import FsbenchError
 from fsbench.method import Method, method_name
+from fsbench.method.registry import is_registered
 
 
 def build_model(method: Method, weights: Weights, runtime: Runtime, *, trained: bool = True) -> nn.Module:
@@ -38,8 +42,11 @@ def require_stages(method: Method, stages: list[str], backbone: str) -> None:
 
 
 def _how_to_train(method: Method, backbone: str) -> str:
-    name = method_name(method)
+    name = address = method_name(method)
+    if method.source and not is_registered(name):
+        address = shlex.quote(os.path.relpath(method.source.files[0]))
     return (
-        f"Run\n  fsbench train --method {name} --backbone {backbone} --dataset cifar_fs --out runs/{name}\n"
+        "Run this, with your data set:\n"
+        f"  fsbench train --method {address} --backbone {backbone} --dataset cifar_fs --out runs/{name}\n"
         f"and pass --checkpoint runs/{name}."
     )

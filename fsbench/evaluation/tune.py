@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fsbench.data import DATASETS, ImageSet, load_dataset
+from fsbench.data.load import novel_classes
 from fsbench.errors import DivergedError, FsbenchError
 from fsbench.evaluation.entries import BACKBONE, MethodLike, plan_entries
 from fsbench.evaluation.runner import as_list, run
@@ -131,11 +132,10 @@ def _validation_sets(
         judges[data.name] = data
     for target, source in borrow.items():
         judges[target if target in DATASETS else Path(target).stem] = load_dataset(source, "val", **loading)
-    named = {*judges, *(data.name for data in judges.values())} & DATASETS.keys()
+    tested = {name for each in (*sources, *borrow, *borrow.values()) for name in novel_classes(each, **loading)}
     sets = {data.name: data for data in judges.values()}
     for name, data in sets.items():
         data.require_unseen("tuning")
-        tested = {each for other in named - {name} for each in DATASETS[other].classes["test"]}
         sets[name] = data.without_classes(tested, "which are test classes of another of the data sets")
     return {target: sets[data.name] for target, data in judges.items()}
 

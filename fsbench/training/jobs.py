@@ -25,6 +25,7 @@ from fsbench.data import ImageSet
 from fsbench.episodes import Protocol
 from fsbench.errors import FsbenchError
 from fsbench.method import Method, Network, Stage, settings_of
+from fsbench.method.source import harness_hash
 from fsbench.results.record import Training
 from fsbench.storage import digest
 from fsbench.training.origin import RANDOM, takes
@@ -95,7 +96,8 @@ class Job:
 
     @property
     def key(self) -> str:
-        return digest(self.facts, self.seed)
+        """For sharing the finished stage. A run's own folder goes by `facts`, so it resumes after an upgrade."""
+        return digest(self.facts, self.seed, harness_hash("backbones", "nn", "method", "training"))
 
     @property
     def earlier(self) -> list["Job"]:
@@ -139,6 +141,10 @@ class Job:
     def save(self, net: Network, folder: Path, snapshot: str = "") -> None:
         parts = learned_parts(net.model) | (net.heads.state_dict(prefix=HEADS) if self.stage.keeps_heads else {})
         save_checkpoint(folder / snapshot, self.config(snapshot), net.backbone.net.state_dict(), parts)
+
+    def rehearse(self) -> None:
+        """Build the network and drop it, so that a stage which cannot use the backbone fails before any is trained."""
+        self.build(self.origin, Runtime(), None)
 
     def network(self, out: Path, runtime: Runtime) -> Network:
         """The network before its first step. The stages that it needs are finished, in `out`."""

@@ -47,10 +47,12 @@ class Loop:
             with own_random_state():
                 self._train(state)
         except torch.OutOfMemoryError as error:
-            raise FsbenchError(
-                f"Stage {self.name} does not fit in the memory of {self.stepper.runtime.device}. Take each batch in "
-                f"more passes: --set {self.name}.accumulate={2 * self.job.stage.accumulate}."
-            ) from error
+            stage = self.job.stage
+            mend = f"Take each batch in more passes: --set {self.name}.accumulate={2 * stage.accumulate}."
+            if self.job.protocol and stage.batch <= stage.accumulate * self.workers.count:
+                mend = f"A pass is one episode already, so make that smaller: --set {self.name}.queries=N."
+            device = self.stepper.runtime.device
+            raise FsbenchError(f"Stage {self.name} does not fit in the memory of {device}. {mend}") from error
         if self.leads:
             if state.best:
                 self.stepper.net.load_state_dict(state.best)
@@ -110,6 +112,7 @@ class Loop:
         if self.leads and (good := State.restore(self.folder, self.stepper).step):
             self.job.save(self.stepper.net, self.folder, "last-good")
             kept = f"The last good state, after step {good}, is kept, and --stage {self.name}/last-good evaluates it."
+        kept = self.workers.gather(kept)[0]  # a worker that left sooner would have torchrun stop the one that saves
         return FsbenchError(
             f"Stage {self.name} stopped at step {step}: its loss, gradients or weights are non-finite. {kept} "
             f"Try a lower --set {self.name}.lr (now {self.job.stage.lr:g}), or --precision fp32."

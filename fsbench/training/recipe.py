@@ -55,6 +55,8 @@ def plan_stages(method: Method, plan: Plan, small: bool, settings: Mapping[str, 
     known = {key for stage in stages.values() for key in stage_settings(stage)}
     for key in addressed_to(ALL, settings).keys() - known:
         raise unknown("setting of a stage", key, known)
+    for key in known & settings.keys():
+        raise FsbenchError(f"Say which stage's {key} you mean: --set STAGE.{key}, or all.{key} for every stage.")
     if last is not None and last not in stages:
         raise unknown(f"stage of {name}", last, stages)
 

@@ -62,6 +62,8 @@ def train(
     runtime = Runtime.choose(workers.device(device), precision)
     splits = Splits(partial(load_dataset, dataset, **data_options))
     options = addressed_to(BACKBONE, settings)
+    if "drop_path" in options:
+        raise FsbenchError("Drop path is a stage's setting. Write --set STAGE.drop_path, or all.drop_path.")
     origin = Origin(
         backbone, str(init) if init else None, splits.train.name, small, image_size, pipeline, options, seed
     )
@@ -70,10 +72,14 @@ def train(
     run |= {"settings": to_jsonable_python(settings), "max_steps": max_steps}
     run |= {"image_size": image_size, "pipeline": pipeline}
     jobs: dict[str | None, Job] = {}
-    for each in plan_stages(chosen, Plan(origin.name, splits.train.name), small, settings, stage):
+    stages = plan_stages(chosen, Plan(origin.name, splits.train.name), small, settings, stage)
+    if not (backbone or init or stages[0].pretrained):
+        raise FsbenchError("Name the network to train, such as --backbone nest. `fsbench list backbones` shows them.")
+    for each in stages:
         start = jobs[each.start] if each.start else origin.weights(each)
         teacher = jobs.get(each.teacher)
         jobs[each.name] = Job(*splits.for_stage(each, episodes), start, teacher, seed, runtime.precision, run)
+        jobs[each.name].rehearse()
 
     last = list(jobs.values())[-1]
     if not init and last.from_scratch and origin.published and workers.rank == 0:

@@ -167,3 +167,10 @@ def test_small_classes_are_refused_unless_left_out(tmp_path, clean):
 def test_what_is_no_data_set(source, split, message):
     with pytest.raises(FsbenchError, match=message):
         load_dataset(source, split)
+
+
+def test_splits_under_other_names_are_not_taken_for_classes(tmp_path):
+    for part in ("train", "eval"):
+        make.folders(tmp_path / part, make.samples())
+    with pytest.raises(FsbenchError, match="splits or classes"):
+        load_dataset(tmp_path)

@@ -272,3 +272,12 @@ def test_an_unreachable_hub(monkeypatch, tmp_path):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path)
     with pytest.raises(FsbenchError, match=r"hf://uoft-cs/cifar100 is not cached.*cannot be reached.*DATA/cifar100"):
         load_dataset("cifar_fs")
+
+
+def test_two_configurations_are_not_pooled(tmp_path):
+    for seed, name in enumerate(["full", "cropped"]):
+        (tmp_path / name).mkdir()
+        make.parquet(tmp_path / name / "test-00000.parquet", make.samples(seed=seed))
+    with pytest.raises(FsbenchError, match="each of 'cropped', 'full'"):
+        load_dataset(tmp_path)
+    assert len(load_dataset(tmp_path / "full").pool) == 20

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ import fsbench
 from fsbench import FsbenchError
 from fsbench.evaluation.entries import plan_entries
 from fsbench.evaluation.job import Job
-from tests.helpers import TINY, run_tiny, write_method
+from tests.helpers import TINY, TINY_ARGS, run_tiny, write_method
 
 OPTIONS = TINY | {"protocol": "3w2s3q", "episodes": 6}
 
@@ -83,3 +84,24 @@ def test_a_bad_value_fails_before_any_trial(own_data, signed):
     with pytest.raises(FsbenchError, match="cannot be 'x'"):
         fsbench.tune(signed, grid={"sign": [1, "x"]}, dataset="first", **OPTIONS)
     assert not Path("tuning").exists()
+
+
+@pytest.mark.parametrize("options", [{"dataset": ["first", "second"]}, {"borrow": {"second": "first"}}])
+def test_the_test_classes_of_own_data_are_left_out_too(own_data, signed, options):
+    Path("first/test/5").rename("first/val/4x")
+    Path("second/test/5").rename("second/test/4x")
+    tuning = fsbench.tune(signed, grid={"sign": [1]}, **options, **OPTIONS)
+    assert tuning.best.results[0].data.excluded_classes == ["4x"]
+
+
+def test_a_misspelt_borrower_is_refused(own_data, signed):
+    with pytest.raises(FsbenchError, match="Did you mean 'traffic_sign'"):
+        fsbench.tune(signed, grid={"sign": [1]}, borrow={"trafic_sign": "first"}, **OPTIONS)
+
+
+def test_a_singular_matrix_loses_its_trial_and_a_repeated_grid_adds_up(own_data, cli):
+    adapt = "torch.linalg.inv(self.ridge * torch.eye(2))\nreturn fsbench.nearest_centroid(support)"
+    file = write_method("ridge", adapt, body="ridge: float = 1")
+    line = f"tune --method {file} --dataset first --protocol 3w2s3q --episodes 2 --grid ridge=0 --grid ridge=1 --json"
+    trials = json.loads(cli(line, *TINY_ARGS)[1])["trials"]
+    assert [trial["accuracies"]["first"] is None for trial in trials] == [True, False]

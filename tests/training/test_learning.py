@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import fsbench
 from fsbench.method import Plan, registered_methods
 
 CASES = [
@@ -21,31 +22,37 @@ CASES = [
     ("sun_m", "resnet12", "student"),
     ("ett", "vit_tiny_84", "dino"),
 ]
+DINO = {"epochs": 10, "steps": 15, "batch": 24, "lr": 1e-4, "warmup": 1, "momentum": 0.9, "val_every": 10}
+DINO |= {"local_crops": 0, "hidden": 64, "outputs": 128}
 EXTRA = {
     "deepemd": {"deepemd.queries": 1},
-    "pmf": {"meta_train.lr": 0.05},
+    "baseline_pp": {"baseline_pp.steps": 200},
     "bml": {"bml.ways": 5, "bml.shots": 1, "bml.queries": 2},
     "drloc": {"drloc.hidden": 16},
-    "ett": {"dino.hidden": 32, "dino.outputs": 32},
+    "ett": {f"dino.{key}": value for key, value in DINO.items()},
 }
 STEPS = 40
 
 
 @pytest.mark.parametrize(("method", "backbone", "stage"), CASES)
-def test_a_stage_learns(train, method, backbone, stage):
+def test_a_stage_learns(train, monkeypatch, method, backbone, stage):
     """Earlier stages take one step, so all the gain is this one's."""
+    if stage == "dino":  # it learns to ignore what its views change, and here colour is the class
+        for name in ("colour_jitter", "distort"):
+            monkeypatch.setattr(fsbench, name, lambda image, *_, **__: image)
 
-    def metrics(out, **own):
+    def of_stage(**values):
+        return {f"{stage}.{key}": value for key, value in values.items()}
+
+    def metrics(out, **changes):
         episodic = stage in ("meta_baseline", "feat", "deepemd", "episodic", "meta_train", "bml")
         settings = {"all.epochs": 1, "all.steps": 1, "all.val_episodes": 0, "all.warmup": 0.1}
-        own = {"steps": STEPS, "batch": 1 if episodic else 16, "lr": 0.01, "val_episodes": 20} | own
-        settings |= {f"{stage}.{key}": value for key, value in own.items()}
-        folder = train(
-            method, backbone, stage=stage, out=out, protocol="5w1s3q", settings=EXTRA.get(method, {}) | settings
-        )
+        settings |= of_stage(steps=STEPS, batch=1 if episodic else 16, lr=0.01, val_episodes=20)
+        settings |= EXTRA.get(method, {}) | of_stage(**changes)
+        folder = train(method, backbone, stage=stage, out=out, protocol="5w1s3q", settings=settings)
         return [json.loads(line) for line in (folder / "stages" / stage / "metrics.jsonl").read_text().splitlines()]
 
-    trained, idle = metrics("trained"), metrics("idle", lr=1e-12, steps=20)
+    trained, idle = metrics("trained"), metrics("idle", lr=1e-12, epochs=1, steps=20)
     assert trained[-1]["val_accuracy"] > idle[-1]["val_accuracy"] + 20
     assert trained[-1]["loss"] < idle[-1]["loss"]
 

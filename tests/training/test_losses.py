@@ -80,8 +80,6 @@ def test_background_tokens_get_the_extra_class():
     expected = [[on, off, on, off, off], [off, off, off, off, on], [off, off, on, on, off]]
     torch.testing.assert_close(Student(name="s", k=2, background=1).targets(logits), tensor([expected]))
     assert (Student(name="s", k=2, background=0).targets(logits)[..., -1] == off).all()
-    with pytest.raises(fsbench.FsbenchError, match="none of this backbone's 3 tokens"):
-        Student(name="s", background=3).targets(logits)
 
 
 def test_targets_at_the_published_size_are_not_normalised():

@@ -8,7 +8,7 @@ from pathlib import Path
 from PIL import Image
 
 from fsbench.data.decode import FORMATS
-from fsbench.data.sources.base import SPLIT_NAMES, Group, Selection, class_name, listed, part_name, select_files
+from fsbench.data.sources.base import SPLIT_NAMES, SPLITS, Group, Selection, class_name, listed, part_name, select_files
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
 
@@ -69,7 +69,14 @@ def split_folders(root: Path) -> list[Path]:
     """Those that hold class folders. A lone `train` among other folders is a class, as in CIFAR-100."""
     folders = subfolders(root)
     named = [folder for folder in folders if folder.name.lower() in SPLIT_NAMES]
-    return [] if len(named) == 1 < len(folders) else [folder for folder in named if subfolders(folder)]
+    if not len(named) == 1 < len(folders):
+        return [folder for folder in named if subfolders(folder)]
+    if len(folders) <= len(SPLITS) and all(len(subfolders(folder)) > 1 for folder in folders):
+        raise FsbenchError(
+            f"Are {listed([folder.name for folder in folders])} in {root} splits or classes? "
+            f"Call splits train, val and test, or give the class {named[0].name!r} another name."
+        )
+    return []
 
 
 def _scan(folder: Path) -> list[os.DirEntry[str]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,7 +15,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsbench.data.decode import impostor
-from fsbench.data.sources.base import BATCH, SPLIT_NAMES, Entry, Group, Selection, class_name, row_part, stamp
+from fsbench.data.sources.base import (
+    BATCH,
+    SPLIT_NAMES,
+    SPLITS,
+    Entry,
+    Group,
+    Selection,
+    class_name,
+    listed,
+    row_part,
+    stamp,
+)
 from fsbench.data.sources.columns import Columns, split_column
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
@@ -101,10 +113,21 @@ class ArrowShard(FileShard):
 def file_shards(root: Path, files: Sequence[Path]) -> list[Shard]:
     """Each file's part is the split named in its path below `root`, as in `data/train-00000-of-00002.parquet`."""
 
-    def part(file: Path) -> str:
-        words = re.findall(r"[a-z]+", file.relative_to(root).as_posix().lower())
+    def split_in(name: str) -> str:
+        words = re.findall(r"[a-z]+", name.lower())
         return next((SPLIT_NAMES[word] for word in reversed(words) if word in SPLIT_NAMES), "")
 
+    def part(file: Path) -> str:
+        return split_in(file.relative_to(root).as_posix())
+
+    def configuration(file: Path) -> str:
+        """The folders above the one name that tells the split. `key=value` folders are partitions of one table."""
+        above = takewhile(lambda name: not split_in(name), file.relative_to(root).parts)
+        return "/".join(name for name in above if "=" not in name)
+
+    for split in SPLITS:
+        if len(found := sorted({configuration(file) for file in files if part(file) == split})) > 1:
+            raise FsbenchError(f"{root} has a {split} split in each of {listed(found)}. Name the folder that you mean.")
     return [(ArrowShard if file.suffix == ".arrow" else ParquetShard)(file, part(file)) for file in files]
 
 
