@@ -57,7 +57,7 @@ def verify(
         precision=precision,
     )
     for verdict in verdicts:
-        print(verdict, flush=True)
+        print(verdict)
     failed = sum(verdict.fault is not None for verdict in verdicts)
     note(f"{len(verdicts) - failed} passed, {failed} failed.")
     if failed:

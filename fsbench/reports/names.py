@@ -44,6 +44,10 @@ def has_stock_weights(result: Result) -> bool:
     return result.weights.training is None and result.weights.source.startswith(STOCK)
 
 
+def has_random_weights(result: Result) -> bool:
+    return result.weights.training is None and result.weights.source == "random"
+
+
 def name_results(results: Sequence[Result], pool_seeds: bool = False, leaderboard: bool = False) -> list[Name]:
     """A name shows what is unusual about a result, and whatever else it takes to tell it from the others.
 
@@ -105,7 +109,7 @@ def _weights(result: Result) -> list[str]:
     training = result.weights.training
     if training is None:
         source = result.weights.source
-        return [] if has_stock_weights(result) else ["random weights" if source == "random" else source]
+        return [] if has_stock_weights(result) else ["random weights" if has_random_weights(result) else source]
     borrowed = "" if training.method == result.method else f"{training.method} {training.stage}"
     as_published = training.preset == "paper" and not training.modified
     return [borrowed, "" if as_published else f"{training.preset} preset", "modified" if training.modified else ""]
@@ -114,13 +118,16 @@ def _weights(result: Result) -> list[str]:
 def _add_settings(drafts: Sequence[_Draft]) -> None:
     """Changed settings. In a sweep of one or two settings, the row with their defaults shows them too.
 
-    A settings file stands for its values. Those that differ within one data set must have come from `--set`.
+    A settings file stands for its values, except those that its record says `--set` replaced. Those that differ within
+    one data set must have come from `--set` too.
     """
     for (_, file), alike in grouped(drafts, lambda draft: (draft.result.label, draft.result.settings_source)).items():
         results = [draft.result for draft in alike]
         parts = grouped(results, lambda each: each.dataset).values() if file else [results]
         varied = {key for part in parts for key in _differing(part) if not key.startswith(BACKBONE)}
-        if not file and len(varied) > 2:
+        if file:
+            varied.update(file.chosen_on.partition("; then --set replaced ")[2].split(", "))
+        elif len(varied) > 2:
             varied = {key for key in varied if key in _differing([r for r in results if key not in r.changed_settings])}
         for draft in alike:
             own = {key: value for key, value in draft.result.settings.items() if not key.startswith(BACKBONE)}

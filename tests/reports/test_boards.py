@@ -108,6 +108,37 @@ def test_an_average_needs_all_the_data_sets(enter):
     assert "omniglot" not in rows["whole"]["Notes"]
 
 
+def test_copies_of_an_unpinned_data_set_are_ranked_apart(enter):
+    def on(copy, name, mean):
+        return result(name, mean, dataset="mini_imagenet", data={"fingerprint": copy})
+
+    enter(on("5ma11", "protonet", 60), on("5ma11", "ett", 70), on("b16", "protonet", 85))
+    usual, other = board("mini-imagenet 5w1s"), board("mini-imagenet 5w1s (mini_imagenet copy b16)")
+    assert [(name, row["Rank"]) for name, row in usual[IMAGENET].items()] == [("ett", "1"), ("protonet", "2")]
+    assert [(name, row["Rank"]) for name, row in other[IMAGENET].items()] == [("protonet", "1")]
+    assert "mini_imagenet 5ma11" in fsbench.show_leaderboard()
+    assert [each.fault for each in fsbench.verify()] == [None] * 3
+
+
+def test_records_share_a_board_and_a_stray_copy_takes_no_average_away(enter):
+    def on(dataset, name, **data):
+        return result(name, dataset=dataset, protocol="meta-dataset", data=data)
+
+    for each in load_benchmark("meta-dataset").datasets:
+        enter(on(each, "a"), on(each, "b"), on(each, "converted", status="records", fingerprint="7f"))
+    enter(on("dtd", "stray", fingerprint="beef"))
+    rows = board("meta-dataset")[IMAGENET]
+    assert {name: row["Avg. rank"] for name, row in rows.items()} == dict.fromkeys(["a", "b", "converted"], "2.00")
+    assert [*board("meta-dataset (dtd copy beef)")[IMAGENET]] == ["stray"]
+
+
+def test_a_folders_name_does_not_publish_its_weights():
+    for folder in ("random", "random_init"):
+        entry = Entry(result(weights=trained() | {"source": folder}), load_benchmark("cifar-fs"))
+        assert entry.caveats == ["weights not published"]
+        assert commands(entry)[0].startswith("fsbench train")
+
+
 def test_show_needs_no_clone(enter, clone, tmp_path, monkeypatch):
     enter(result("installed"))
     (clone / "leaderboards").rename(tmp_path / "fsbench_leaderboards")

@@ -33,6 +33,12 @@ def test_cost():
     assert legend(figure) == ["a on vit_small", "b on vit_small", "c on vit_small", "Pareto front"]
 
 
+def test_a_cost_that_leaves_out_some_work_says_so():
+    partly = result(episodes=2, audit={"uncounted": ["a solver"]})
+    assert legend(fsbench.plot_cost(partly))[0] == "protonet on vit_small, lower bound on cost"
+    assert legend(fsbench.plot_cost(partly, cost="seconds"))[0] == "protonet on vit_small"
+
+
 def test_names_stay_text_and_the_bytes_repeat():
     results = [result(name, episodes=5) for name in [*HOSTILE, r"$\nosuchsymbol$"]]
     assert len(legend(fsbench.plot_cost(results, "a.svg"))) == len(results) + 1
@@ -64,6 +70,22 @@ def test_training_curves_survive_a_resume_and_a_kill(capsys):
     assert capsys.readouterr().err.startswith("Skipping line 5 ")
     with pytest.raises(FsbenchError, match="no steps"):
         fsbench.plot_training(".")
+
+
+def test_stages_keep_their_order_in_a_copied_folder_and_across_runs():
+    def finish(run, *stages):
+        for name in sorted(stages):
+            folder = Path(run, "stages", name)
+            folder.mkdir(parents=True)
+            (folder / "metrics.jsonl").write_text('{"step": 1, "loss": 3}')
+            done = dict.fromkeys(stages[: stages.index(name) + 1])
+            (folder / "config.json").write_text(json.dumps({"recipe": {"stages": done}}))
+        return run
+
+    runs = [finish("a", "supervised", "meta"), finish("b", "teacher", "student", "meta", "feat")]
+    Path("b/stages/feat/config.json").unlink()
+    titles = [panel.get_title() for panel in fsbench.plot_training(runs).axes]
+    assert titles == ["supervised", "teacher", "student", "meta", "feat"]
 
 
 def test_tsne_moves_only_if_the_method_adapts():

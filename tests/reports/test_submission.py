@@ -1,5 +1,6 @@
 """Real runs of a tiny network on the embedded digits, through `submit`, `verify` and `build`."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -7,6 +8,9 @@ import pytest
 
 import fsbench
 from fsbench import FsbenchError, Result
+from fsbench.backbones import load_backbone
+from fsbench.backbones.checkpoint import save_checkpoint
+from fsbench.data import DATASETS
 from fsbench.reports.leaderboard.boards import load_boards
 from fsbench.reports.leaderboard.replay import disagreement
 from tests.reports.make import cli, rescored, result
@@ -92,6 +96,37 @@ def test_a_run_on_a_partial_copy_fails_even_if_relabelled(clone, real_data):
 def test_a_backbone_cannot_claim_an_easier_track(clone):
     assert fault(result()) is None
     assert "as base-classes, not imagenet-1k" in fault(result(weights={"pretraining": "base-classes"}))
+
+
+def test_a_row_cannot_hide_its_settings_or_borrow_a_name(clone, honest):
+    hidden = honest.model_copy(update={"changed_settings": ["backbone.pool"]})
+    assert "metric=euclidean is not the default" in fault(hidden)
+    with pytest.raises(FsbenchError, match="not the default"):
+        fsbench.submit(hidden)
+    assert "is called protonet" in fault(honest.model_copy(update={"label": "ett"}))
+    assert "is called pmf (P>F)" in fault(result("pmf"))
+    assert "must be trained first" in fault(result("sun_m"))
+
+
+def test_replay_checks_what_the_record_says_of_its_checkpoint(clone):
+    weights = load_backbone("test_vit", "random", image_size=32)
+    config = weights.config.model_copy(update={"training_classes": [*DATASETS["digits"].classes["test"]]})
+    save_checkpoint(Path("leaky"), config, weights.backbone.net.state_dict(), {})
+    leaky = run(checkpoint="leaky", allow_seen_classes=True)
+
+    def replayed(**changes):
+        return fault(leaky.model_copy(update=changes), replay=20, checkpoint="leaky", precision="fp32")
+
+    assert replayed() is None
+    assert "trained on 10 of its test" in replayed(data=leaky.data.model_copy(update={"seen_classes": []}))
+    assert "is called protonet" in replayed(label="ett")
+    assert "understates its cost" in replayed(audit=leaky.audit.model_copy(update={"query_macs": 1}))
+
+
+def test_verify_reads_the_array_of_run_json(clone):
+    records = [result(), result(seed=1)]
+    Path("all.json").write_text(json.dumps([each.model_dump(mode="json") for each in records]))
+    assert [each.fault is None for each in fsbench.verify("all.json")] == [True, False]
 
 
 def test_replay_passes_honest_scores_in_either_precision(clone, honest):

@@ -10,6 +10,7 @@ import pytest
 
 import fsbench
 from fsbench import FsbenchError
+from fsbench.evaluation.entries import plan_entries
 from tests.reports.make import cli, result, trained
 
 
@@ -65,6 +66,16 @@ def test_a_settings_file_makes_one_row_unless_set_overrides_it():
     assert names(*both) == [("ett (mine settings)", "vit_small")]
     found = [name for name, _ in names(*both, tuned("fc100", lr=0.3, steps=5))]
     assert found == ["ett (mine settings, steps=40)", "ett (mine settings, steps=5)"]
+
+
+def test_replacing_a_files_value_makes_another_row():
+    Path("mine.toml").write_text("lr = 0.2")
+
+    def tuned(**replaced):
+        (entry,), _ = plan_entries(["ett"], replaced, "mine.toml")
+        return ett({"settings_source": entry.source.model_dump()}, **{"lr": 0.2} | replaced)
+
+    assert [name for name, _ in names(tuned(), tuned(lr=0.5))] == ["ett (mine settings)", "ett (mine settings, lr=0.5)"]
 
 
 @pytest.mark.parametrize(

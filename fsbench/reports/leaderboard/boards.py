@@ -1,5 +1,6 @@
 """The leaderboard's tables: one board for each benchmark and protocol."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,7 +12,7 @@ from fsbench.progress import note
 from fsbench.reports.grid import Cell, Grid, Line, markdown, one_line
 from fsbench.reports.leaderboard.checkout import entry_files
 from fsbench.reports.leaderboard.recipe import commands
-from fsbench.reports.leaderboard.rules import Entry
+from fsbench.reports.leaderboard.rules import Entry, unpinned_copy
 from fsbench.reports.names import grouped
 from fsbench.reports.published import Source, published_sources
 from fsbench.reports.rows import Column, Row, make_rows, number, ranks, score_cells
@@ -27,11 +28,14 @@ class Board:
     benchmark: Benchmark
     protocol: str
     results: Sequence[Result]
-    sources: Sequence[Source]
+    sources: Sequence[Source] = ()
+    copy: str = ""
+    """Names the data set and its copy, on a board for one that is not the most used."""
 
     @property
     def title(self) -> str:
-        return self.benchmark.name + ("" if self.protocol == self.benchmark.name else f" {self.protocol}")
+        protocol = "" if self.protocol == self.benchmark.name else f" {self.protocol}"
+        return self.benchmark.name + protocol + (f" ({self.copy})" if self.copy else "")
 
     @property
     def columns(self) -> dict[str, Column]:
@@ -54,6 +58,8 @@ class Board:
         notes = describe_intervals(self.results)
         if len(self.columns) > 1 and self.results:
             notes.append(f"In brackets: the rank on that data set. An average needs all {len(self.columns)} data sets.")
+        if copies := {f"{each.dataset} {copy[:8]}" for each in self.results if (copy := unpinned_copy(each))}:
+            notes.append(f"Copies of the data, by fingerprint: {', '.join(sorted(copies))}.")
         return replace(grid, notes=notes)
 
     @property
@@ -130,11 +136,12 @@ def load_boards(checkout: str | Path | None = None) -> list[Board]:
         except FsbenchError as error:
             note(one_line(f"Leaving out {file.name}: {error}"))
     tasks = grouped(entries, lambda each: (each.benchmark.name, each.result.protocol))
-    boards = [
-        Board(benchmark, protocol, [each.result for each in tasks.get((benchmark.name, protocol), [])], sources)
-        for benchmark in known
-        for protocol in benchmark.protocols
-    ]
+    boards = []
+    for benchmark in known:
+        for protocol in benchmark.protocols:
+            copies = _by_copy([each.result for each in tasks.get((benchmark.name, protocol), [])])
+            boards.append(Board(benchmark, protocol, copies.pop("", []), sources))
+            boards += [Board(benchmark, protocol, results, copy=copy) for copy, results in copies.items()]
     return sorted((board for board in boards if board.results or board.published), key=lambda board: not board.results)
 
 
@@ -148,6 +155,18 @@ def show_leaderboard(
         boards = [board for board in boards if board.benchmark.name == name]
     shown = [board.render("terminal", published, ansi) for board in boards if board.results or published]
     return "\n\n".join(shown) or "No measured results yet. --published shows the papers' figures."
+
+
+def _by_copy(results: Sequence[Result]) -> dict[str, list[Result]]:
+    """Each data set's most used copy and Meta-Dataset's records go under "", and every other copy under its name."""
+    uses = Counter((each.dataset, copy) for each in results if (copy := unpinned_copy(each)))
+    usual = dict(sorted(uses, key=lambda each: (uses[each], each)))  # of a data set's copies, the last stays
+
+    def name(result: Result) -> str:
+        copy = unpinned_copy(result)
+        return f"{result.dataset} copy {copy[:8]}" if copy and copy != usual[result.dataset] else ""
+
+    return grouped(results, name)
 
 
 def _summary(facts: Mapping[str, Iterable[str]]) -> Cell:

@@ -4,7 +4,7 @@ import shlex
 
 from fsbench.hub import SCHEME, HubPath
 from fsbench.reports.leaderboard.rules import Entry
-from fsbench.reports.names import STOCK, assignment, has_stock_weights
+from fsbench.reports.names import STOCK, assignment, has_random_weights, has_stock_weights
 from fsbench.results import Result
 
 
@@ -14,7 +14,7 @@ def public_checkpoint(result: Result) -> str | None:
     if weights.source.startswith(SCHEME) and not has_stock_weights(result):
         remote = HubPath.parse(weights.source)
         return str(HubPath(remote.repo, weights.revision, remote.path))
-    return "random" if weights.source == "random" else None
+    return "random" if has_random_weights(result) else None
 
 
 def commands(entry: Entry) -> list[str]:

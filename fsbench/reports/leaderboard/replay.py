@@ -14,6 +14,7 @@ from fsbench.errors import FsbenchError
 from fsbench.evaluation import Evaluator, build_model
 from fsbench.method import Method, configure
 from fsbench.progress import note, progress
+from fsbench.reports.leaderboard.claims import check_weights
 from fsbench.reports.leaderboard.recipe import public_checkpoint
 from fsbench.reports.names import BACKBONE, has_stock_weights
 from fsbench.results import Result
@@ -69,6 +70,7 @@ class Replay:
         weights = self._weights(result)
         settings = {key: value for key, value in result.settings.items() if not key.startswith(BACKBONE)}
         method = configure(method, settings, result.method)
+        check_weights(result, method, weights, data.pool.classes)
         model = build_model(method, weights, self.runtime)
         evaluator = Evaluator(method, model, weights.pipeline, self.runtime, result.method_seed)
         replayed: dict[int, float] = {}
@@ -101,10 +103,6 @@ class Replay:
             pipeline=result.pipeline,
             options={key.removeprefix(BACKBONE): v for key, v in result.settings.items() if key.startswith(BACKBONE)},
         )
-        if (weights.info.pretraining, weights.info.training) != (recorded.pretraining, recorded.training):
-            raise FsbenchError(
-                f"The weights {weights.info.source} were not trained as the result says. Its own are {recorded.source}."
-            )
         if weights.info.hash != recorded.hash:  # a resampled position embedding can round differently here
             note(f"The hash of {weights.info.source} differs from the recorded one. The scores will decide.")
         return weights

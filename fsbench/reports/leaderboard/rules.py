@@ -1,14 +1,16 @@
 """What may enter the leaderboard and what is ranked there, as far as the record alone can tell. No torch."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from fsbench.data import DATASETS, Benchmark
 from fsbench.data.benchmark import COMMON_EPISODES
 from fsbench.episodes import FixedProtocol, parse_protocol
 from fsbench.errors import FsbenchError
-from fsbench.reports.names import has_stock_weights
+from fsbench.hub import SCHEME
+from fsbench.reports.names import has_random_weights, name_results
 from fsbench.results import Result, mean_interval
 
 ROUNDING = 1e-3
@@ -52,7 +54,7 @@ class Entry:
     @property
     def caveats(self) -> list[str]:
         result, source = self.result, self.result.settings_source
-        public = has_stock_weights(result) or result.weights.source.startswith(("hf://", "random"))
+        public = result.weights.source.startswith(SCHEME) or has_random_weights(result)
         caveats = {
             "data unverified": self._pinned_hash is None,
             "Meta-Dataset's records": result.data.status == "records",
@@ -94,6 +96,23 @@ class Entry:
             yield f"Its episodes are not the benchmark's: the seed is {result.seed}, not {benchmark.seed}. {mend}"
         elif self._pinned_hash not in (None, result.episode_hash):
             yield f"Its episodes are not the benchmark's: the hash is not {self._pinned_hash}. {mend}"
+
+
+def unpinned_copy(result: Result) -> str | None:
+    """The fingerprint of a complete copy that nothing pins. Two such copies can differ, say in their images' size."""
+    data = result.data
+    pinned = DATASETS[result.dataset].fingerprint("test", data.status)
+    return data.fingerprint if data.status == "complete" and not pinned else None
+
+
+def find_twin(result: Result, entries: Mapping[Path, Result]) -> Path | None:
+    """The entry that fills the same cell of the leaderboard."""
+    for file, other in entries.items():
+        if (other.dataset, other.protocol) == (result.dataset, result.protocol):
+            copies = {unpinned_copy(result), unpinned_copy(other)} - {None}
+            if len(copies) < 2 and len(set(name_results([result, other], leaderboard=True))) == 1:
+                return file
+    return None
 
 
 def _score_faults(result: Result) -> Iterator[str]:

@@ -8,8 +8,8 @@ from fsbench.errors import FsbenchError
 from fsbench.progress import note
 from fsbench.reports.grid import one_line
 from fsbench.reports.leaderboard.checkout import Checkout, entry_files
-from fsbench.reports.leaderboard.rules import Entry
-from fsbench.reports.leaderboard.verify import find_twin, is_same_code, load_method, require_true_pretraining
+from fsbench.reports.leaderboard.claims import checked_method, is_same_code
+from fsbench.reports.leaderboard.rules import Entry, find_twin
 from fsbench.results import Result
 from fsbench.results.files import Results, load_results
 from fsbench.storage import atomic
@@ -41,7 +41,6 @@ def submit(
             continue
         try:
             entry = Entry.admit(result, known)
-            require_true_pretraining(result)
             methods |= _new_method(result, clone, method_file)
             if twin := find_twin(result, accepted):
                 raise FsbenchError(f"{twin.name} holds the same set-up and task. Submit one of them.")
@@ -81,7 +80,7 @@ def _new_method(result: Result, clone: Checkout, given: str | Path | None) -> di
     file = existing or Path(given or f"{name}.py").expanduser()
     if not file.is_file():
         raise FsbenchError(f"The checkout has no method {name}, and there is no {file}. Pass --method-file FILE.")
-    method = load_method(result, file)
+    method = checked_method(result, file)
     if not is_same_code(result, method):
         other = " If yours is another method of that name, rename it." if existing else ""
         raise FsbenchError(f"It was made by other code than {file} now holds. Run it again.{other}")

@@ -57,7 +57,11 @@ def plot_cost(results: Results, out: str | Path | None = None, *, cost: str = "m
         steps = zip(*front, (max(costs), front[-1][1]), strict=True)
         (line,) = panel.step(*steps, where="post", color="0.55", linestyle="--", linewidth=1, zorder=1)
         panel.set(title=literal(column.title()), xlabel=label, ylabel="Accuracy (%)")
-    add_legend(figure, _handles(rows) | {"Pareto front": line})
+    handles = {}
+    for row, (name, handle) in zip(rows, _handles(rows).items(), strict=True):
+        bound = cost == "macs" and any(each.audit.uncounted for each in row.results)
+        handles[f"{name}, lower bound on cost" if bound else name] = handle
+    add_legend(figure, handles | {"Pareto front": line})
     return finish(figure, out)
 
 

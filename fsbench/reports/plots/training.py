@@ -1,6 +1,7 @@
 """Training curves, from the `metrics.jsonl` of each stage of a checkpoint."""
 
 import json
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,13 +22,16 @@ def plot_training(checkpoints: str | Path | Sequence[str | Path], out: str | Pat
     """Loss and validation accuracy against steps: a column for each stage, and a line for each checkpoint."""
     folders = [Path(each) for each in ([checkpoints] if isinstance(checkpoints, str | Path) else checkpoints)]
     stages: dict[str, dict[int, Curves]] = {}
+    depths: dict[str, int] = {}
     for index, folder in enumerate(folders):
-        files = sorted(folder.expanduser().glob("stages/*/metrics.jsonl"), key=lambda file: file.stat().st_mtime_ns)
-        logs = {file.parent.name: curves for file in files if (curves := _read(file))}
+        files = sorted(folder.expanduser().glob("stages/*/metrics.jsonl"))
+        logs = {file.parent: curves for file in files if (curves := _read(file))}
         if not logs:
             raise FsbenchError(f"{folder} has no steps in stages/*/metrics.jsonl. Name a folder of `fsbench train`.")
-        for stage, curves in logs.items():
-            stages.setdefault(stage, {})[index] = curves
+        for path, curves in logs.items():
+            stages.setdefault(path.name, {})[index] = curves
+            depths[path.name] = max(depths.get(path.name, 0), _depth(path))
+    stages = {name: stages[name] for name in sorted(stages, key=lambda name: depths[name] or math.inf)}
 
     metrics = [name for name in METRICS if any(name in each for runs in stages.values() for each in runs.values())]
     figure, axes = panels(len(metrics) * len(stages), across=len(stages), size=(4.2, 2.8))
@@ -47,6 +51,13 @@ def plot_training(checkpoints: str | Path | Sequence[str | Path], out: str | Pat
     names = names if len(set(names)) == len(names) else [*map(str, folders)]
     add_legend(figure, {names[index]: handles[index] for index in sorted(handles)})
     return finish(figure, out)
+
+
+def _depth(stage: Path) -> int:
+    """How many stages it took to make this one, itself included. An unfinished one has no config, and gets 0."""
+    with suppress(FileNotFoundError, ValueError, KeyError):
+        return len(json.loads((stage / "config.json").read_bytes())["recipe"]["stages"])
+    return 0
 
 
 def _read(file: Path) -> Curves:
