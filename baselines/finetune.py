@@ -13,7 +13,7 @@ import fsbench
 class Finetune(fsbench.ImageMethod):
     """Trains a new linear head, and the whole backbone with it."""
 
-    lr: NonNegativeFloat = 1e-2
+    lr: NonNegativeFloat = 1e-4
     """For the head."""
     backbone_lr: NonNegativeFloat = 1e-5
     """0 freezes the backbone."""

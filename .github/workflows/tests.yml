@@ -26,5 +26,9 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install -y --no-install-recommends texlive-latex-base texlive-latex-recommended poppler-utils
+      - name: Install actionlint
+        run: |
+          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/lint" --override-channels -c conda-forge actionlint
+          echo "$RUNNER_TEMP/lint/bin" >> "$GITHUB_PATH"
       - run: pip install tox
       - run: tox

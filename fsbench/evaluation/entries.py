@@ -9,8 +9,8 @@ from fsbench.data import DATASETS
 from fsbench.errors import FsbenchError, unknown
 from fsbench.method import Method, SettingsFile, configure, find_method, method_name, settings_of
 from fsbench.results import SettingsSource
+from fsbench.results.record import BACKBONE
 
-BACKBONE = "backbone."
 MethodLike = str | Path | Method | type[Method]
 
 
@@ -24,13 +24,12 @@ class Entry:
 
     @property
     def source(self) -> SettingsSource | None:
-        """The file, and which of its values were not used."""
         if not self.file:
             return None
-        in_file = {key for each in self.file.tables for key in _addressed_to(self.base, each)}
-        overridden = ", ".join(sorted(in_file & _addressed_to(self.base, self.settings).keys()))
-        chosen_on = self.file.chosen_on + (f"; then --set replaced {overridden}" if overridden else "")
-        return SettingsSource(name=self.file.name, hash=self.file.hash, chosen_on=chosen_on)
+        replaced = tuple(sorted(_addressed_to(self.base, self.settings)))
+        return SettingsSource(
+            name=self.file.name, hash=self.file.hash, chosen_on=self.file.chosen_on, replaced=replaced
+        )
 
     def method_for(self, dataset: str) -> Method:
         from_file = [self.file.values, self.file.datasets.get(dataset, {})] if self.file else []

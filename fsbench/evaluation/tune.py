@@ -10,12 +10,13 @@ from typing import Any
 from fsbench.data import DATASETS, ImageSet, load_dataset
 from fsbench.data.load import novel_classes
 from fsbench.errors import DivergedError, FsbenchError
-from fsbench.evaluation.entries import BACKBONE, MethodLike, plan_entries
+from fsbench.evaluation.entries import MethodLike, plan_entries
 from fsbench.evaluation.runner import as_list, run
 from fsbench.evaluation.workers import Workers
 from fsbench.method import SettingsFile, method_name, settings_of
 from fsbench.progress import note
 from fsbench.results import Result
+from fsbench.results.record import BACKBONE
 from fsbench.storage import digest, slug
 
 LOADING = ("data_dir", "class_split", "image_column", "label_column")

@@ -37,6 +37,7 @@ def compare(first: Results, *others: Results) -> list[Comparison]:
     names = [one_line(str(name)) for name in name_results(results)]
     count = len(sides[0])
     candidates = [*(product(range(count), range(count, len(results))) if others else combinations(range(count), 2))]
+    candidates = [(a, b) for a, b in candidates if results[a] != results[b]]  # A may lie in the others' folder too
     if not candidates:
         raise FsbenchError("A comparison needs two results. Name another file or folder.")
 

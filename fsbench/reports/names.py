@@ -9,8 +9,8 @@ from typing import TypeVar
 from pydantic import JsonValue
 
 from fsbench.results import Result
+from fsbench.results.record import BACKBONE
 
-BACKBONE = "backbone."
 STOCK = "hf://timm/"
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -126,7 +126,7 @@ def _add_settings(drafts: Sequence[_Draft]) -> None:
         parts = grouped(results, lambda each: each.dataset).values() if file else [results]
         varied = {key for part in parts for key in _differing(part) if not key.startswith(BACKBONE)}
         if file:
-            varied.update(file.chosen_on.partition("; then --set replaced ")[2].split(", "))
+            varied.update(file.replaced)
         elif len(varied) > 2:
             varied = {key for key in varied if key in _differing([r for r in results if key not in r.changed_settings])}
         for draft in alike:

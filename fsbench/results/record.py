@@ -9,6 +9,9 @@ from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
 from fsbench.errors import FsbenchError, problems
 from fsbench.storage import slug, write_text
 
+BACKBONE = "backbone."
+"""Among settings, the prefix of the backbone's options."""
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
@@ -67,6 +70,8 @@ class SettingsSource(Record):
     name: str
     hash: str
     chosen_on: str = "not stated"
+    replaced: tuple[str, ...] = ()
+    """The settings that `--set` gave on top of it."""
 
 
 class Cost(Record):

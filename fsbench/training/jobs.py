@@ -126,8 +126,11 @@ class Job:
             job.stage.name: stage_settings(job.stage) | {"total_steps": job.total} for job in (*self.earlier, self)
         }
         init = origin.info.model_dump(mode="json", include={"source", "revision", "hash"})
+        pretraining = "base-classes" if before.pretraining == "none" else before.pretraining
+        if pretraining == "base-classes" and before.training and before.training.dataset != self.data.name:
+            pretraining = f"base classes of {before.training.dataset}"
         changes = {
-            "pretraining": "base-classes" if before.pretraining == "none" else before.pretraining,
+            "pretraining": pretraining,
             "stages": [*before.stages, self.stage.name],
             "training": training,
             "recipe": {"stages": stages, "init": init, "precision": self.precision},

@@ -71,5 +71,5 @@ def test_a_data_sets_override_wins_however_each_is_addressed():
 
 
 def test_a_result_says_when_the_files_value_was_not_used():
-    (entry,), _ = plan_entries(["ett"], {"lr": 7}, "ett-authors")
-    assert entry.source.chosen_on.endswith("--set replaced lr")
+    (entry,), _ = plan_entries(["ett"], {"lr": 7, "ett.steps": 3}, "ett-authors")
+    assert entry.source.replaced == ("lr", "steps")

@@ -264,3 +264,11 @@ def test_a_mistake_is_named_before_any_training(train, capsys, options, message)
     with pytest.raises(FsbenchError, match=message):
         train(**options)
     assert trained_stages(capsys) == []
+
+
+def test_weights_from_another_data_sets_base_classes_are_declared_so(train, hues):
+    Path("other").symlink_to(hues)
+    first = train("protonet", out="first")
+    same, other = (train("protonet", init=first, dataset=data, out=f"on-{data.name}") for data in (hues, Path("other")))
+    assert read_checkpoint(str(same)).config.pretraining == "base-classes"
+    assert read_checkpoint(str(other)).config.pretraining == "base classes of hues"

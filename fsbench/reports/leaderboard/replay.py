@@ -16,8 +16,9 @@ from fsbench.method import Method, configure
 from fsbench.progress import note, progress
 from fsbench.reports.leaderboard.claims import check_weights
 from fsbench.reports.leaderboard.recipe import public_checkpoint
-from fsbench.reports.names import BACKBONE, has_stock_weights
+from fsbench.reports.names import has_stock_weights
 from fsbench.results import Result
+from fsbench.results.record import BACKBONE
 
 MIN_EPISODES = 20
 

@@ -60,6 +60,7 @@ class Entry:
             "Meta-Dataset's records": result.data.status == "records",
             "weights not published": not public,
             f"settings chosen on: {source and source.chosen_on}": source is not None,
+            "some then changed with --set": bool(source and source.replaced),
         }
         return [caveat for caveat, applies in caveats.items() if applies]
 
