@@ -48,7 +48,8 @@ def compare(first: Results, *others: Results) -> list[Comparison]:
                 f"{names[a]} and {names[b]} did not see the same episodes: {reason}. "
                 "Run both with the same data, --protocol and --seed."
             )
-    for place in sorted(set(range(len(results))).difference(*pairs)):
+    paired = {results[place].key for pair in pairs for place in pair}
+    for place in (place for place, result in enumerate(results) if result.key not in paired):
         note(one_line(f"Nothing to compare {names[place]} with on {results[place].dataset} {results[place].protocol}."))
 
     columns = columns_for(results)
