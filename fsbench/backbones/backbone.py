@@ -77,8 +77,11 @@ class Backbone(nn.Module):
 
         with torch.autograd.graph.saved_tensors_hooks(measure, lambda tensor: tensor):
             outputs = [run(first)]
+        room = self.runtime.activation_bytes
+        if (1 + len(others)) * saved > room:
+            room //= 2  # the rest is for the chunk that is being run again, and the gaps that this leaves in the heap
         for held, chunk in enumerate(others, start=2):
-            fits = held * saved <= self.runtime.activation_bytes
+            fits = held * saved <= room
             outputs.append(
                 run(chunk) if fits else checkpoint(run, chunk, use_reentrant=False, preserve_rng_state=False)
             )

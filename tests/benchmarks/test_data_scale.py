@@ -1,4 +1,4 @@
-"""A million image files in 1,000 class folders, against a tenth of them. Needs 4 GB of disk and some minutes.
+"""A million images in 1,000 classes, against a tenth of them. As files they need 4 GB of disk and some minutes.
 
 Each load is a fresh process that may open only 256 files. Ratios use CPU time, which other work disturbs least.
 """
@@ -8,6 +8,10 @@ import shutil
 import subprocess
 import sys
 import time
+
+import pytest
+
+from tests.data import make
 
 CLASSES = 1000
 LOAD = """
@@ -25,13 +29,24 @@ print(json.dumps({"images": len(data.pool), "cpu_s": time.process_time(), "peak_
 """
 
 
-def grow(root, start, stop):
-    """Give each class the 2×1 grey images with these numbers."""
+def image(label, number):
+    """2×1 and grey."""
+    return b"P5 2 1 255\n" + (label * 7 + number).to_bytes(2)
+
+
+def folders(root, numbers):
     for label in range(CLASSES):
         folder = root / f"class {label}"
         folder.mkdir(parents=True, exist_ok=True)
-        for number in range(start, stop):
-            (folder / f"{number}.pgm").write_bytes(b"P5 2 1 255\n" + (label * 7 + number).to_bytes(2))
+        for number in numbers:
+            (folder / f"{number}.pgm").write_bytes(image(label, number))
+
+
+def parquet(root, numbers):
+    root.mkdir(exist_ok=True)
+    for number in numbers[::100]:
+        rows = [(f"class {label}", "", image(label, number + k)) for label in range(CLASSES) for k in range(100)]
+        make.parquet(root / f"{number}.parquet", rows)
 
 
 def first_episode(root):
@@ -40,12 +55,13 @@ def first_episode(root):
     return json.loads(done.stdout) | {"wall_s": time.perf_counter() - started}
 
 
-def test_a_million_images(benchmark, tmp_path):
+@pytest.mark.parametrize("grow", [parquet, folders])
+def test_a_million_images(benchmark, tmp_path, grow):
     root = tmp_path / "images"
     try:
-        grow(root, 0, 100)
+        grow(root, range(100))
         found = {"tenth, indexing": first_episode(root), "tenth": first_episode(root)}
-        grow(root, 100, 1000)
+        grow(root, range(100, 1000))
         found["whole, indexing"] = first_episode(root)
         found["whole"] = benchmark.pedantic(first_episode, (root,), rounds=1)
     finally:

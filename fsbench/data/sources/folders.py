@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 from PIL import Image
@@ -82,11 +83,11 @@ def split_folders(root: Path) -> list[Path]:
 def _scan(folder: Path) -> list[os.DirEntry[str]]:
     """The folder's entries in order of name, without the clutter that systems and editors leave."""
     with os.scandir(folder) as found:
-        entries = [entry for entry in found if entry.name not in CLUTTER_FOLDERS and not entry.name.startswith("._")]
-    for entry in entries:
-        if entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110 (False for a loop, on every Python)
+        entries = [entry for entry in found if entry.name not in CLUTTER_FOLDERS and entry.name[:2] != "._"]
+    for entry in filter(os.DirEntry.is_symlink, entries):
+        if not os.path.exists(entry):  # noqa: PTH110 (False for a loop, on every Python)
             raise FsbenchError(f"{entry.path} is a broken link or a link loop. Mend it or remove it.")
-    return sorted(entries, key=lambda entry: entry.name)
+    return sorted(entries, key=attrgetter("name"))
 
 
 def _class_files(folder: Path, passed: list[str]) -> list[str]:
@@ -106,11 +107,13 @@ def _walk(folder: Path, above: tuple[Path, ...], seen: set[Path], passed: list[s
     seen.add(real)
     for entry in _scan(folder):
         name = entry.name.lower()
-        if entry.is_dir() and not name.startswith("."):
+        if name.endswith(IMAGE_SUFFIXES) and entry.is_file():
+            yield entry.path
+        elif entry.is_dir() and not name.startswith("."):
             yield from _walk(Path(entry), (*above, real), seen, passed)
         elif entry.is_file() and name.endswith(CLUTTER_SUFFIXES):
             continue
-        elif entry.is_file() and (name.endswith(IMAGE_SUFFIXES) or _looks_like_image(entry.path)):
+        elif entry.is_file() and _looks_like_image(entry.path):
             yield entry.path
         else:
             passed.append(entry.path)
