@@ -1,5 +1,6 @@
 """What several test folders share."""
 
+import signal
 import subprocess
 import sys
 import textwrap
@@ -25,6 +26,11 @@ def run_tiny(method="protonet", **options):
 
 def command(*arguments, **options):
     return subprocess.run([sys.executable, "-m", "fsbench", *arguments], capture_output=True, text=True, **options)
+
+
+def interruptible():
+    """A `preexec_fn`. A shell starts a background job with Ctrl-C ignored, which its children would inherit."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def write_method(name, adapt, *, kind="FeatureMethod", top="", body=""):

@@ -15,6 +15,7 @@ import pytest
 
 import fsbench
 from fsbench.storage import cache_dir
+from tests.helpers import interruptible
 
 MODEL = "--backbone conv4 --checkpoint random --image-size 16"
 COMMANDS = {
@@ -59,7 +60,7 @@ def test_kills_at_random_moments(cli, line, undisturbed):
     expected, seconds = undisturbed
     for how in (signal.SIGINT, signal.SIGKILL):
         arguments = [sys.executable, "-c", WAIT_FOR_IMPORTS, *line.split(), "--out", "out"]
-        with subprocess.Popen(arguments, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(arguments, stdout=subprocess.PIPE, preexec_fn=interruptible) as process:
             process.stdout.readline()
             time.sleep(random.uniform(0.1, 0.9) * min(seconds, 3))
             process.send_signal(how)

@@ -11,7 +11,7 @@ import pytest
 
 from fsbench import Result
 from fsbench.evaluation.journal import Journal
-from tests.helpers import TINY_ARGS, run_tiny, write_method
+from tests.helpers import TINY_ARGS, interruptible, run_tiny, write_method
 
 EPISODES = 12
 ARGUMENTS = ["run", *TINY_ARGS, "--dataset", "digits", "--protocol", "3w2s3q", "--episodes", str(EPISODES)]
@@ -38,7 +38,9 @@ def method():
 
 def start(*arguments, launcher=()):
     return subprocess.Popen(
-        [sys.executable, *launcher, "-m", "fsbench", *ARGUMENTS, *arguments], stdout=subprocess.PIPE
+        [sys.executable, *launcher, "-m", "fsbench", *ARGUMENTS, *arguments],
+        stdout=subprocess.PIPE,
+        preexec_fn=interruptible,
     )
 
 
