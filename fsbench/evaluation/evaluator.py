@@ -43,15 +43,15 @@ class Evaluator:
         self, data: ImageSet, episodes: Sequence[Episode], cache: FeatureCache | None = None, workers: Workers = ALONE
     ) -> Iterator[dict[int, float]]:
         """Encode what the episodes need. The iterator then scores this worker's share of them, a batch at a time."""
-        batches = self._batches(episodes)[workers.rank :: workers.count]
+        batches, before = self._batches(episodes)[workers.rank :: workers.count], self._weights_digest()
         if not isinstance(self.method, FeatureMethod):
             images = self._reader(data).batches((episode.rows for (episode,) in batches), self.runtime.device)
-            return self._scores(batches, (each[None] for each in images), watched=range(len(batches)))
+            return self._scores(batches, (each[None] for each in images), before, watched=range(len(batches)))
         table = FeatureTable(partial(self.method.encode, self.model), self._reader(data), self.runtime)
         if episodes:
             table.fill(np.concatenate([each.rows for each in episodes]), cache, workers)
         features = (table[np.stack([episode.rows for episode in batch])] for batch in batches)
-        return self._scores(batches, features, watched=(0, len(batches) - 1))
+        return self._scores(batches, features, before, watched=(0, len(batches) - 1))
 
     def inputs(self, data: ImageSet, rows: Rows) -> Tensor:
         """What the method gets for these rows: normalised images, or what its `encode` makes of them."""
@@ -102,10 +102,13 @@ class Evaluator:
         return isinstance(self.method, FeatureMethod) and self.method.batched
 
     def _scores(
-        self, batches: Sequence[Sequence[Episode]], inputs: Iterable[Tensor], watched: Container[int]
+        self,
+        batches: Sequence[Sequence[Episode]],
+        inputs: Iterable[Tensor],
+        before: list[float],
+        watched: Container[int],
     ) -> Iterator[dict[int, float]]:
-        """After each `watched` batch, the master's weights must be as they were."""
-        before = self._weights_digest()
+        """After each `watched` batch, the master's weights must have the digest that they had `before`."""
         for number, (batch, own) in enumerate(zip(batches, inputs, strict=True)):
             scores = self._score(batch, own)
             if number in watched and self._weights_digest() != before:

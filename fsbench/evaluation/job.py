@@ -21,7 +21,7 @@ from fsbench.method.settings import default_settings
 from fsbench.method.source import harness_hash
 from fsbench.progress import note, progress
 from fsbench.results import DataInfo, Result, SettingsSource, mean_interval
-from fsbench.results.record import result_name
+from fsbench.results.record import BACKBONE, result_name
 from fsbench.storage import cache_dir, digest
 
 
@@ -141,7 +141,7 @@ class Job:
 
     def _record(self, accuracies: list[float], seconds: float, workers: Workers) -> Result:
         method, weights, task, pool = self.method, self.weights, self.task, self.task.data.pool
-        options = {f"backbone.{key}": value for key, value in weights.config.options.items()}
+        options = {BACKBONE + key: value for key, value in weights.config.options.items()}
         defaults = default_settings(method)
         settings = settings_of(method) | options
         accuracy, ci95 = mean_interval(accuracies)

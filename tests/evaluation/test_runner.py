@@ -156,3 +156,9 @@ def test_a_setting_needs_no_default_and_a_seed_may_come_from_numpy():
 
     (result,) = run_tiny(Needy(2), seed=np.int64(1), method_seed=np.int64(2))
     assert (result.changed_settings, result.seed, result.method_seed) == (["scale"], 1, 2)
+
+
+def test_an_encode_that_changes_the_shared_weights_fails_the_run():
+    body = "def encode(self, model, images):\n    model.net.norm.bias.add_(1)\n    return model(images)"
+    with pytest.raises(FsbenchError, match="changed the backbone's shared weights"):
+        run_tiny(write_method("leaky", "return fsbench.nearest_centroid(support)", body=body))
