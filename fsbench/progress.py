@@ -1,5 +1,6 @@
-"""Notes and progress, on stderr."""
+"""Notes and progress, on stderr. Under `torchrun`, the first worker speaks for all."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -10,14 +11,19 @@ LOG_SECONDS = 30
 """How often progress is reported where stderr is not a terminal."""
 
 
+def is_first_worker() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
 def note(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if is_first_worker():
+        print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(description: str, total: int, done: int = 0) -> Iterator[Callable[[int], None]]:
     """Show progress with the time left. Yields a function to call with each count of newly finished items."""
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and is_first_worker():
         from rich import progress as bars
         from rich.console import Console
 

@@ -5,9 +5,11 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -17,6 +19,11 @@ def cache_dir(*parts: str) -> Path:
     folder = Path(os.environ.get("FSBENCH_CACHE") or platformdirs.user_cache_dir("fsbench"), *parts).expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def shipped(*parts: str) -> Path:
+    """A place in `leaderboards/`, as installed."""
+    return Path(str(files("fsbench_leaderboards")), *parts).resolve()
 
 
 @contextmanager
@@ -36,6 +43,19 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as temporary:
         temporary.write_text(text, encoding="utf-8")
+
+
+def remembered(key: object, make: Callable[[], Any], current: Callable[[Any], bool] = lambda _: True) -> Any:
+    """A small JSON value that is slow to get, made afresh if it is not cached, is damaged or is no longer `current`."""
+    name = f"{digest(key)}.txt"
+    with suppress(OSError, ValueError):
+        checksum, text = (cache_dir("answers") / name).read_text(encoding="utf-8").split("\n")
+        if checksum == digest(text) and current(value := json.loads(text)):
+            return value
+    text = json.dumps(make())
+    with suppress(OSError):  # it costs only time
+        write_text(cache_dir("answers") / name, f"{digest(text)}\n{text}")
+    return json.loads(text)
 
 
 def digest(*parts: object) -> str:

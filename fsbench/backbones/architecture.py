@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
+from fsbench.data import IMAGENET_MEAN, IMAGENET_STD
 from fsbench.errors import FsbenchError
 from fsbench.hub import HubPath
 
@@ -21,8 +21,8 @@ class Architecture:
     """`build(image_size, **options)` makes the untrained network. With `weights`, it also takes `file=` to load."""
     image_size: int
     pipeline: str = "standard"
-    mean: tuple[float, float, float] = IMAGENET_DEFAULT_MEAN
-    std: tuple[float, float, float] = IMAGENET_DEFAULT_STD
+    mean: tuple[float, float, float] = IMAGENET_MEAN
+    std: tuple[float, float, float] = IMAGENET_STD
     weights: HubPath | None = None
     pretraining: str = "none"
 

@@ -4,6 +4,7 @@ import timm
 
 from fsbench.backbones import convnets, transformers
 from fsbench.backbones.architecture import Architecture, from_timm
+from fsbench.backbones.checkpoint import CheckpointConfig
 from fsbench.errors import unknown
 
 DEFAULT_BACKBONE = "vit_small"
@@ -53,3 +54,8 @@ def find_architecture(name: str) -> Architecture:
     except RuntimeError as error:
         tagged = timm.list_pretrained(timm_name.partition(".")[0] + ".*")
         raise unknown("backbone", name, tagged or BACKBONES, "Any timm model name works too.") from error
+
+
+def untrained_config(name: str) -> CheckpointConfig:
+    facts = {field: getattr(find_architecture(name), field) for field in ("pipeline", "image_size", "mean", "std")}
+    return CheckpointConfig(architecture=name, pretraining="none", **facts)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -19,6 +19,7 @@ from torch.nn import functional as F
 from fsbench import hub
 from fsbench.backbones.backbone import Backbone
 from fsbench.errors import FsbenchError, problems, unknown
+from fsbench.mappings import under
 from fsbench.results.record import Record, Training
 from fsbench.storage import atomic, write_text
 
@@ -42,6 +43,10 @@ class CheckpointConfig(Record):
     training: Training | None = None
     recipe: dict[str, JsonValue] = {}
     training_classes: list[str] = []
+
+    def seen(self, classes: Iterable[str]) -> list[str]:
+        """Those of `classes` on which the weights were trained."""
+        return sorted(set(self.training_classes).intersection(classes))
 
 
 @dataclass(frozen=True)
@@ -91,10 +96,6 @@ def read_checkpoint(address: str, stage: str | None = None) -> Checkpoint:
     except (ValueError, SafetensorError, FileNotFoundError) as error:
         raise FsbenchError(f"Checkpoint {address} is damaged ({error}). Copy or download it again.") from error
     return Checkpoint(config, under("backbone.", tensors), under("parts.", tensors), source, revision)
-
-
-def under(prefix: str, state: Mapping[str, Tensor]) -> State:
-    return {name.removeprefix(prefix): each for name, each in state.items() if name.startswith(prefix)}
 
 
 def state_hash(*states: Mapping[str, Tensor]) -> str:

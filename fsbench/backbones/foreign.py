@@ -9,9 +9,10 @@ from typing import Any
 import torch
 
 from fsbench import hub
-from fsbench.backbones.catalog import find_architecture
-from fsbench.backbones.checkpoint import Checkpoint, CheckpointConfig, State, under
+from fsbench.backbones.catalog import untrained_config
+from fsbench.backbones.checkpoint import Checkpoint, CheckpointConfig, State
 from fsbench.errors import FsbenchError, unknown
+from fsbench.mappings import under
 
 SUFFIXES = (".pth", ".pt")
 CLASSIFIER = re.compile(r"(head|fc)\.(weight|bias)")
@@ -28,10 +29,10 @@ def read_foreign(address: str, backbone: str, entry: str | None = None) -> Check
     state = _state_dict(content, entry, address)
     state = {name.removeprefix("module."): each for name, each in state.items()}
 
-    architecture = find_architecture(backbone)
-    facts: dict[str, Any] = {name: getattr(architecture, name) for name in ("pipeline", "image_size", "mean", "std")}
+    config = untrained_config(backbone)
+    facts: dict[str, Any] = {"pretraining": "unknown"}
     if encoder := under("encoder.", state):  # SUN
-        facts["stages"] = _sun_stages(state, content) if architecture.pipeline == "sun" else []
+        facts["stages"] = _sun_stages(state, content) if config.pipeline == "sun" else []
         parts = {"scale": state["temp"]} if "temp" in state else {}
         state = {name.replace(".bn.", "."): each for name, each in encoder.items()}
     else:
@@ -39,12 +40,10 @@ def read_foreign(address: str, backbone: str, entry: str | None = None) -> Check
         if "scale_cls" in state:  # P>M>F
             parts = {"scale": state["scale_cls"].reshape(())}
             size = getattr(content.get("args"), "image_size", None)
-            facts |= {"stages": ["meta_train"], "resampling": "dino", "image_size": size or facts["image_size"]}
+            facts |= {"stages": ["meta_train"], "resampling": "dino", "image_size": size or config.image_size}
         state = under("backbone.", state) or state
     state = {name: each for name, each in state.items() if not CLASSIFIER.fullmatch(name)}
-    return Checkpoint(
-        CheckpointConfig(architecture=backbone, pretraining="unknown", **facts), state, parts, source, revision
-    )
+    return Checkpoint(CheckpointConfig(**config.model_dump() | facts), state, parts, source, revision)
 
 
 def _unpickle(file: Path, address: str) -> dict[str, Any]:

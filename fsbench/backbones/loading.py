@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from safetensors import SafetensorError
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from timm.layers import to_2tuple
 from torch import nn
 
 from fsbench import hub
 from fsbench.backbones.architecture import Architecture
 from fsbench.backbones.backbone import Backbone
-from fsbench.backbones.catalog import DEFAULT_BACKBONE, find_architecture
+from fsbench.backbones.catalog import DEFAULT_BACKBONE, find_architecture, untrained_config
 from fsbench.backbones.checkpoint import (
     CONFIG,
     CheckpointConfig,
@@ -27,9 +25,10 @@ from fsbench.backbones.checkpoint import (
     state_hash,
 )
 from fsbench.backbones.foreign import SUFFIXES, read_foreign
+from fsbench.backbones.runtime import seeded
 from fsbench.backbones.views import view
 from fsbench.backbones.vit import ViT
-from fsbench.data import Pipeline, get_pipeline
+from fsbench.data import IMAGENET_MEAN, IMAGENET_STD, Pipeline, get_pipeline
 from fsbench.errors import FsbenchError, problems, unknown
 from fsbench.progress import note
 from fsbench.results import WeightsInfo
@@ -89,7 +88,7 @@ def load_backbone(
             )
     name = stored.config.architecture if stored else backbone or DEFAULT_BACKBONE
     architecture = find_architecture(name)
-    config = stored.config if stored else _default_config(name, architecture)
+    config = stored.config if stored else untrained_config(name)
     config = _override(config, image_size, pipeline, options or {})
 
     file, source, revision = None, "random", None
@@ -134,11 +133,6 @@ def import_checkpoint(
     return config
 
 
-def _default_config(name: str, architecture: Architecture) -> CheckpointConfig:
-    facts = {field: getattr(architecture, field) for field in ("pipeline", "image_size", "mean", "std")}
-    return CheckpointConfig(architecture=name, pretraining="none", **facts)
-
-
 def _override(
     config: CheckpointConfig, image_size: int | None, pipeline: str | None, options: Mapping[str, Any]
 ) -> CheckpointConfig:
@@ -156,8 +150,7 @@ def _build(
     options = _typed_options(architecture, config)
     config = config.model_copy(update={"options": {**config.options, **options}})
     try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+        with seeded(seed):
             net = architecture.build(config.image_size, **options, **({"file": file} if file else {}))
     except SafetensorError as error:
         raise FsbenchError(f"The cached weights {file} are damaged. Delete that file to download it again.") from error
@@ -205,8 +198,8 @@ def _from_module(module: nn.Module, image_size: int | None, pipeline: str | None
         architecture=type(net).__name__,
         pipeline="standard",
         image_size=to_2tuple(own_size)[-1],
-        mean=declared.get("mean", IMAGENET_DEFAULT_MEAN),
-        std=declared.get("std", IMAGENET_DEFAULT_STD),
+        mean=declared.get("mean", IMAGENET_MEAN),
+        std=declared.get("std", IMAGENET_STD),
         pretraining="unknown",
     )
     for name in options.keys() - {"pool"}:

@@ -2,8 +2,8 @@
 
 import ctypes
 import platform
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
@@ -74,6 +74,14 @@ class Runtime:
         torch.default_generator.manual_seed(seed)
         if self.device.type in ("cuda", "mps"):
             torch.get_device_module(self.device).manual_seed(seed)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the CPU's generator for this block, and then put the caller's back."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
 
 
 def _device(name: str) -> torch.device:

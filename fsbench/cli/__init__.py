@@ -7,7 +7,6 @@ import typer
 
 from fsbench.cli import browse, data, leaderboard, methods, plot, reports, run, train, tune
 from fsbench.errors import FsbenchError
-from fsbench.progress import note
 
 FULL = "Free some space, or move --out or FSBENCH_CACHE. The same command then goes on from the finished work."
 FORBIDDEN = "Check the path and its permissions. --out moves the output, and FSBENCH_CACHE the cache."
@@ -44,8 +43,11 @@ def main() -> None:
     try:
         app(prog_name="fsbench")
     except FsbenchError as error:
-        note(f"Error: {error}")
-        sys.exit(1)
+        _fail(str(error))
     except OSError as error:
-        note(f"Error: {error}. {MENDS.get(error.errno, '')}".strip())
-        sys.exit(1)
+        _fail(f"{error}. {MENDS.get(error.errno, '')}".strip())
+
+
+def _fail(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(1)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import fsbench
 from fsbench.cli import options
 from fsbench.errors import unknown
 
@@ -83,8 +84,6 @@ def episodes(
 ) -> None:
     """Describe the episodes that a run would use, or with --json list their images."""
     from tabulate import tabulate
-
-    import fsbench
 
     task = fsbench.draw_episodes(
         dataset,

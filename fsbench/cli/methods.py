@@ -27,9 +27,7 @@ def check(
     assignments: options.Set = None,
 ) -> None:
     """Test that a method keeps the rules."""
-    from fsbench.method import parse_assignments
-
-    findings = fsbench.check(method, backbone, parse_assignments(assignments or []))
+    findings = fsbench.check(method, backbone, options.parse_assignments(assignments))
     for finding in findings:
         print(f"FAIL  {finding.rule}: {finding.fault}" if finding.fault else f"ok    {finding.rule}")
     if any(finding.fault for finding in findings):
@@ -50,15 +48,13 @@ def audit(
     """Count a method's parameters and multiply-adds, and time it, on one 5w5s episode."""
     from tabulate import tabulate
 
-    from fsbench.method import parse_assignments
-
     found = fsbench.audit(
         method,
         backbone,
         checkpoint=checkpoint,
         stage=stage,
         image_size=image_size,
-        settings=parse_assignments(assignments or []),
+        settings=options.parse_assignments(assignments),
         device=device,
         precision=precision,
     )

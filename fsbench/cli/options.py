@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+
+from fsbench.errors import FsbenchError
 
 Method = Annotated[str, Option("--method", metavar="NAME", help="A method's name, or the path of its .py file.")]
 Backbone = Annotated[
@@ -36,3 +39,14 @@ DropSmall = Annotated[
 ]
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def parse_assignments(texts: Iterable[str] | None) -> dict[str, str]:
+    """`KEY=VALUE` texts as a mapping."""
+    assignments = {}
+    for text in texts or ():
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals):
+            raise FsbenchError(f"{text!r} is not of the form KEY=VALUE.")
+        assignments[key] = value
+    return assignments

@@ -58,8 +58,6 @@ def tsne(
     out: Out = Path("tsne.png"),
 ) -> None:
     """One episode's images before and after adaptation, or under several checkpoints."""
-    from fsbench.method import parse_assignments
-
     fsbench.plot_tsne(
         dataset,
         out,
@@ -73,7 +71,7 @@ def tsne(
         episode=episode,
         image_size=image_size,
         pipeline=pipeline,
-        settings=parse_assignments(assignments or []),
+        settings=options.parse_assignments(assignments),
         device=device,
         precision=precision,
         data_dir=data_dir,

@@ -1,15 +1,15 @@
 """`fsbench run`"""
 
 import json
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+import fsbench
 from fsbench.cli import options
-from fsbench.progress import note
+from fsbench.progress import is_first_worker, note
 
 if TYPE_CHECKING:
     from fsbench.results import Result
@@ -49,9 +49,6 @@ def run(
     as_json: options.Json = False,
 ) -> None:
     """Evaluate methods on shared episodes. Rerun the same command to resume."""
-    import fsbench
-    from fsbench.method import parse_assignments
-
     results = fsbench.run(
         method,
         backbone,
@@ -66,7 +63,7 @@ def run(
         method_seed=method_seed,
         image_size=image_size,
         pipeline=pipeline,
-        settings=parse_assignments(assignments or []),
+        settings=options.parse_assignments(assignments),
         settings_file=settings,
         device=device,
         precision=precision,
@@ -80,7 +77,7 @@ def run(
         force=force,
         download_only=download_only,
     )
-    if int(os.environ.get("RANK", 0)):
+    if not is_first_worker():
         return
     print(json.dumps([each.model_dump(mode="json") for each in results]) if as_json else summary(results), end="")
     if download_only:
@@ -97,21 +94,18 @@ def run(
 def summary(results: Sequence["Result"]) -> str:
     from tabulate import tabulate
 
-    rows = []
-    for result in results:
-        marks = [result.split] if result.split != "test" else []
-        marks += [f"{result.data.status} copy"] if result.data.status in ("partial", "altered") else []
-        marks += ["seen classes"] if result.data.seen_classes else []
-        rows.append(
-            {
-                "method": result.label,
-                "backbone": result.backbone,
-                "data set": result.dataset + (f" ({', '.join(marks)})" if marks else ""),
-                "protocol": result.protocol,
-                "episodes": result.episodes,
-                "accuracy ± 95% CI": f"{result.accuracy:.2f}"
-                + ("" if result.ci95 is None else f" ± {result.ci95:.2f}"),
-                "time": f"{result.seconds:.1f} s",
-            }
-        )
+    from fsbench.reports.rows import Score, columns_for
+
+    rows = [
+        {
+            "method": result.label,
+            "backbone": result.backbone,
+            "data set": column.title(protocol=False),
+            "protocol": result.protocol,
+            "episodes": result.episodes,
+            "accuracy ± 95% CI": Score(result.accuracy, result.ci95).cell().text,
+            "time": f"{result.seconds:.1f} s",
+        }
+        for result, column in zip(results, columns_for(results), strict=True)
+    ]
     return tabulate(rows, headers="keys", disable_numparse=True)

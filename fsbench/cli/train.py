@@ -1,14 +1,14 @@
 """`fsbench train` and `fsbench push`"""
 
-import os
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+import fsbench
 from fsbench.cli import options
-from fsbench.progress import note
+from fsbench.progress import is_first_worker, note
 
 
 def train(
@@ -41,10 +41,7 @@ def train(
     label_column: options.LabelColumn = None,
 ) -> None:
     """Train a method on a data set's base classes. Rerun the same command to resume."""
-    import fsbench
-    from fsbench.method import parse_assignments
-
-    settings = parse_assignments(assignments or [])
+    settings = options.parse_assignments(assignments)
     fsbench.train(
         method,
         backbone,
@@ -67,7 +64,7 @@ def train(
         image_column=image_column,
         label_column=label_column,
     )
-    if int(os.environ.get("RANK", 0)):
+    if not is_first_worker():
         return
     given = {"checkpoint": out, "dataset": dataset, "protocol": protocol, "data-dir": data_dir}
     given |= {"class-split": class_split, "image-column": image_column, "label-column": label_column}
@@ -83,6 +80,4 @@ def push(
     public: Annotated[bool, Option("--public", help="Make a new repository public, not private.")] = False,
 ) -> None:
     """Upload a checkpoint, and print the address that --checkpoint takes."""
-    import fsbench
-
     print(fsbench.push(checkpoint, repo, public=public))

@@ -1,7 +1,6 @@
 """`fsbench tune`"""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from typer import Option
 
 import fsbench
 from fsbench.cli import options
-from fsbench.progress import note
+from fsbench.progress import is_first_worker, note
 
 
 def tune(
@@ -43,21 +42,19 @@ def tune(
     """Search a grid of settings on validation classes, and write the winners as a --settings file."""
     from tabulate import tabulate
 
-    from fsbench.method import parse_assignments
-
     values: dict[str, list[str]] = {}
     for each in grid:
-        ((key, text),) = parse_assignments([each]).items()
+        ((key, text),) = options.parse_assignments([each]).items()
         values.setdefault(key, []).extend(filter(None, map(str.strip, text.split(","))))
     tuning = fsbench.tune(
         method,
         backbone,
         grid=values,
         dataset=dataset,
-        borrow=parse_assignments(borrow or []),
+        borrow=options.parse_assignments(borrow),
         per_dataset=per_dataset,
         episodes=episodes,
-        settings=parse_assignments(assignments or []),
+        settings=options.parse_assignments(assignments),
         out=out,
         checkpoint=checkpoint,
         stage=stage,
@@ -73,7 +70,7 @@ def tune(
         label_column=label_column,
         drop_small_classes=drop_small_classes,
     )
-    if int(os.environ.get("RANK", 0)):
+    if not is_first_worker():
         return
     if as_json:
         trials = [{"settings": trial.settings, "accuracies": trial.accuracies} for trial in tuning.trials]

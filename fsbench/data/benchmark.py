@@ -1,11 +1,11 @@
 """Benchmarks: versioned lists of data sets and protocols, kept in `leaderboards/benchmarks/`."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.resources import files
 
 from fsbench.errors import unknown
+from fsbench.storage import shipped
+from fsbench.tomlfile import read_toml
 
 COMMON_EPISODES = 600
 """Episode hashes are pinned at this count and at a benchmark's own."""
@@ -31,11 +31,10 @@ class Benchmark:
 
 def benchmarks() -> dict[str, Benchmark]:
     found = {}
-    for file in sorted((files("fsbench_leaderboards") / "benchmarks").iterdir(), key=lambda file: file.name):
-        if file.name.endswith(".toml"):
-            name, table = file.name.removesuffix(".toml"), tomllib.loads(file.read_text(encoding="utf-8"))
-            table.update(datasets=tuple(table["datasets"]), protocols=tuple(table["protocols"]))
-            found[name] = Benchmark(name, **table)
+    for file in sorted(shipped("benchmarks").glob("*.toml")):
+        table = read_toml(file)
+        table.update(datasets=tuple(table["datasets"]), protocols=tuple(table["protocols"]))
+        found[file.stem] = Benchmark(file.stem, **table)
     return found
 
 

@@ -3,19 +3,17 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageChops
 
-from fsbench.data.sources.base import listed
 from fsbench.data.store import Store
 from fsbench.episodes import Pool
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
-
-Status = Literal["complete", "records", "partial", "altered", "custom"]
+from fsbench.results.record import Status
+from fsbench.text import listed
 
 
 @dataclass(frozen=True, eq=False)

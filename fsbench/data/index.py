@@ -17,12 +17,13 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from fsbench.data.scan import Scanned, scan
-from fsbench.data.sources.base import Group, Selection, Source, listed, stamp
+from fsbench.data.sources.base import Group, Selection, Source, stamp
 from fsbench.data.store import Store
 from fsbench.episodes import ID_BYTES, Pool
 from fsbench.errors import FsbenchError
 from fsbench.progress import progress
 from fsbench.storage import atomic, cache_dir, digest
+from fsbench.text import listed
 
 VERSION = 1
 """Of the ids and of the file's layout."""

@@ -10,7 +10,7 @@ from fsbench.data.catalog import DATASETS
 from fsbench.data.imageset import ImageSet
 from fsbench.data.index import Index, load_index
 from fsbench.data.named import Copy, find_copy
-from fsbench.data.sources.base import SPLITS, Group, Source, listed, part_name
+from fsbench.data.sources.base import SPLITS, Group, Source, part_name
 from fsbench.data.sources.columns import Columns
 from fsbench.data.sources.detect import open_path
 from fsbench.data.sources.records import Records
@@ -18,6 +18,7 @@ from fsbench.data.splits import listed_classes, own_split, read_class_split
 from fsbench.errors import FsbenchError, unknown
 from fsbench.hub import SCHEME, HubPath
 from fsbench.progress import note
+from fsbench.text import listed
 
 
 def load_dataset(

@@ -8,16 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fsbench.data.declaration import Declaration
-from fsbench.data.imageset import Status
 from fsbench.data.index import Index
 from fsbench.data.sources.archives import Without
-from fsbench.data.sources.base import SPLITS, Group, Source, listed
+from fsbench.data.sources.base import SPLITS, Group, Source
 from fsbench.data.sources.columns import Columns
 from fsbench.data.sources.detect import open_path
 from fsbench.data.sources.records import SPEC, Records
 from fsbench.errors import FsbenchError
 from fsbench.hub import HubPath
 from fsbench.progress import note
+from fsbench.results.record import Status
+from fsbench.text import listed
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ from fsbench.data.named import find_copy
 from fsbench.data.sources.columns import Columns
 from fsbench.episodes import Sampler, episode_hash, parse_protocol
 from fsbench.errors import FsbenchError, unknown
-from fsbench.storage import write_text
+from fsbench.storage import shipped, write_text
 
 PINS = Path(str(files("fsbench.data") / "pins.toml"))
-BENCHMARKS = Path(str(files("fsbench_leaderboards") / "benchmarks"))
+BENCHMARKS = shipped("benchmarks")
 
 
 def pin_dataset(name: str, splits: Sequence[str] = (), data_dir: Path | None = None) -> list[Path]:

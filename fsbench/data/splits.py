@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from fsbench.data.sources.base import SPLITS, Group, Source, class_name, listed, part_name
+from fsbench.data.sources.base import SPLITS, Group, Source, class_name, part_name
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
+from fsbench.text import listed
 
 
 def own_split(source: Source, split: str) -> tuple[list[Group], tuple[str, ...]]:

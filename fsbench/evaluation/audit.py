@@ -1,6 +1,5 @@
 """What a method costs, found by running it on one standard episode."""
 
-import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,19 +10,20 @@ import torch
 from torch import nn
 
 from fsbench.backbones import Backbone, Runtime, Weights, load_backbone
+from fsbench.backbones.runtime import seeded
 from fsbench.episodes import Episode, FixedProtocol, Sampler
 from fsbench.evaluation import machine
-from fsbench.evaluation.entries import MethodLike, plan_entries
+from fsbench.evaluation.entries import plan_entries
 from fsbench.evaluation.evaluator import Evaluator
 from fsbench.evaluation.model import build_model
 from fsbench.evaluation.pixels import PixelReader
 from fsbench.evaluation.synthetic import synthetic_images
-from fsbench.method import FeatureMethod, Method, method_name, settings_of
+from fsbench.method import FeatureMethod, Method, MethodLike, method_name, settings_of
 from fsbench.method.source import harness_hash
 from fsbench.nn.counting import counting
 from fsbench.progress import note
 from fsbench.results import Cost
-from fsbench.storage import cache_dir, digest, write_text
+from fsbench.storage import remembered
 
 STANDARD = FixedProtocol(ways=5, shots=5)
 
@@ -78,15 +78,8 @@ def count_cost(method: Method, weights: Weights) -> Cost:
         return _count(method, weights)
     config = weights.config
     code = [method.source.hash, harness_hash("backbones", "nn", "evaluation")]
-    key = digest(code, settings_of(method), config.architecture, config.options, config.image_size)
-    with suppress(OSError, ValueError, TypeError):
-        checksum, fields = json.loads((cache_dir("costs") / key).read_bytes())
-        if checksum == digest(fields):
-            return Cost(**fields)
-    cost = _count(method, weights)
-    with suppress(OSError):
-        write_text(cache_dir("costs") / key, json.dumps([digest(cost.model_dump()), cost.model_dump()]))
-    return cost
+    key = ["cost", code, settings_of(method), config.architecture, config.options, config.image_size]
+    return Cost(**remembered(key, lambda: _count(method, weights).model_dump()))
 
 
 def _count(method: Method, weights: Weights) -> Cost:
@@ -113,7 +106,7 @@ def _count_on(device: torch.device, method: Method, weights: Weights) -> Cost:
             backbone(image.reshape(-1, *image.shape[-3:])[:1])
     with counting() as encoding:
         example = evaluator.encode(image)[0]
-    with torch.random.fork_rng(devices=[]):
+    with seeded(0):
         inputs = _variations(example, episode)
         with counting() as adapting:
             classifier = evaluator.adapt([episode], inputs[None, :shots], alone=True)
@@ -134,5 +127,4 @@ def _variations(example: torch.Tensor, episode: Episode) -> torch.Tensor:
     copies = example.expand(len(episode.rows), *example.shape)
     if not example.is_floating_point():
         return copies.clone()
-    torch.default_generator.manual_seed(0)
     return copies * (0.5 + torch.rand(copies.shape, device=example.device))

@@ -17,11 +17,11 @@ from fsbench.backbones import Runtime, Weights, load_backbone
 from fsbench.backbones.checkpoint import state_hash
 from fsbench.episodes import Episode
 from fsbench.errors import FsbenchError
-from fsbench.evaluation.entries import MethodLike, plan_entries
+from fsbench.evaluation.entries import plan_entries
 from fsbench.evaluation.evaluator import Evaluator
 from fsbench.evaluation.model import build_model
 from fsbench.evaluation.synthetic import CLASSES, IMAGES, synthetic_images, tiny_resnet, tiny_vit
-from fsbench.method import Method
+from fsbench.method import Method, MethodLike
 
 
 @dataclass(frozen=True)

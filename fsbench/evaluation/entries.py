@@ -7,11 +7,10 @@ from typing import Any
 
 from fsbench.data import DATASETS
 from fsbench.errors import FsbenchError, unknown
-from fsbench.method import Method, SettingsFile, configure, find_method, method_name, settings_of
+from fsbench.mappings import under
+from fsbench.method import Method, MethodLike, SettingsFile, configure, find_method, method_name, settings_of
 from fsbench.results import SettingsSource
 from fsbench.results.record import BACKBONE
-
-MethodLike = str | Path | Method | type[Method]
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def plan_entries(
     settings = dict(settings or {})
     file = SettingsFile.read(Path(settings_file)) if settings_file else None
     shared = {**file.values, **settings} if file else settings
-    options = {key.removeprefix(BACKBONE): value for key, value in shared.items() if key.startswith(BACKBONE)}
+    options = under(BACKBONE, shared)
 
     keys = {key for key in shared if not key.startswith(BACKBONE)}.union(*(file.datasets.values() if file else ()))
     for key in sorted(keys):

@@ -66,7 +66,7 @@ class Job:
 
     @property
     def seen_classes(self) -> list[str]:
-        return sorted(set(self.task.data.pool.classes) & set(self.weights.config.training_classes))
+        return self.weights.config.seen(self.task.data.pool.classes)
 
     @property
     def _is_repeatable(self) -> bool:

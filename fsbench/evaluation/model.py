@@ -3,10 +3,10 @@
 import os
 import shlex
 
-import torch
 from torch import nn
 
 from fsbench.backbones import Runtime, Weights, frozen_copy, load_parts, view
+from fsbench.backbones.runtime import seeded
 from fsbench.errors import FsbenchError
 from fsbench.method import Method, method_name
 from fsbench.method.registry import is_registered
@@ -20,8 +20,7 @@ def build_model(method: Method, weights: Weights, runtime: Runtime, *, trained: 
 def assemble(method: Method, weights: Weights, *, trained: bool = True) -> nn.Module:
     if trained:
         require_stages(method, weights.config.stages, weights.config.architecture)
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded(0):
         model = method.build(view(weights.backbone))
     if not isinstance(model, nn.Module):
         raise FsbenchError(f"{method_name(method)}'s build must return a module, such as the backbone.")

@@ -10,10 +10,11 @@ from fsbench.backbones import Runtime, load_backbone
 from fsbench.data import load_benchmark
 from fsbench.data.tasks import QUICK, plan_tasks
 from fsbench.errors import FsbenchError
-from fsbench.evaluation.entries import MethodLike, plan_entries, require_known_datasets
+from fsbench.evaluation.entries import plan_entries, require_known_datasets
 from fsbench.evaluation.job import Job
 from fsbench.evaluation.model import assemble, require_stages
 from fsbench.evaluation.workers import Workers
+from fsbench.method import MethodLike
 from fsbench.results import Result
 
 

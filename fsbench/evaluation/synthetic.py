@@ -6,13 +6,13 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from PIL import Image
 from timm.models import ResNet, VisionTransformer
 from timm.models.resnet import BasicBlock
 from torch import nn
 
+from fsbench.backbones.runtime import seeded
 from fsbench.data import ImageSet
 from fsbench.episodes import ID_BYTES, Pool
 
@@ -50,8 +50,7 @@ def tiny_resnet() -> nn.Module:
 
 def _lively(make: Callable[[], nn.Module]) -> nn.Module:
     """Seeded weights, large enough that different images get clearly different features."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
+    with seeded(0):
         net = make()
         for layer in net.modules():
             if isinstance(layer, nn.Linear | nn.Conv2d):

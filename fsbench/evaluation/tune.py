@@ -10,10 +10,10 @@ from typing import Any
 from fsbench.data import DATASETS, ImageSet, load_dataset
 from fsbench.data.load import novel_classes
 from fsbench.errors import DivergedError, FsbenchError
-from fsbench.evaluation.entries import MethodLike, plan_entries
+from fsbench.evaluation.entries import plan_entries
 from fsbench.evaluation.runner import as_list, run
 from fsbench.evaluation.workers import Workers
-from fsbench.method import SettingsFile, method_name, settings_of
+from fsbench.method import MethodLike, SettingsFile, method_name, settings_of
 from fsbench.progress import note
 from fsbench.results import Result
 from fsbench.results.record import BACKBONE

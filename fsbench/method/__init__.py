@@ -1,8 +1,8 @@
 """The method contract and the registry."""
 
 from fsbench.method.contract import FeatureMethod, ImageMethod, Method
-from fsbench.method.registry import find_method, method_name, registered_methods
-from fsbench.method.settings import SettingsFile, configure, parse_assignments, settings_of
+from fsbench.method.registry import MethodLike, find_method, method_name, registered_methods
+from fsbench.method.settings import SettingsFile, configure, settings_of
 from fsbench.method.stage import Batch, Network, Plan, Stage
 
 __all__ = [
@@ -10,6 +10,7 @@ __all__ = [
     "FeatureMethod",
     "ImageMethod",
     "Method",
+    "MethodLike",
     "Network",
     "Plan",
     "SettingsFile",
@@ -17,7 +18,6 @@ __all__ = [
     "configure",
     "find_method",
     "method_name",
-    "parse_assignments",
     "registered_methods",
     "settings_of",
 ]

@@ -22,11 +22,12 @@ from fsbench.method.contract import FeatureMethod, ImageMethod, Method
 from fsbench.progress import note
 from fsbench.storage import digest
 
+MethodLike = str | Path | Method | type[Method]
 GROUP = "fsbench.methods"
 _FILE_PREFIX = "_fsbench_file_"
 
 
-def find_method(method: str | Path | Method | type[Method]) -> Method:
+def find_method(method: MethodLike) -> Method:
     """The method with its default settings. An instance is returned as it is."""
     if isinstance(method, Method):
         _require_contract(type(method))

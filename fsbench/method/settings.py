@@ -3,9 +3,8 @@
 import dataclasses
 import json
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +12,7 @@ import tomli_w
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from fsbench.errors import FsbenchError, problems, unknown
-from fsbench.storage import digest, write_text
+from fsbench.storage import digest, shipped, write_text
 from fsbench.tomlfile import read_toml
 
 Settings = TypeVar("Settings")
@@ -32,17 +31,6 @@ def default_settings(item: Any) -> dict[str, Any]:
     required = {each.name for each in dataclasses.fields(item) if each.default is each.default_factory}  # both MISSING
     defaults = settings_of(type(item)(**{name: getattr(item, name) for name in required}))
     return {name: value for name, value in defaults.items() if name not in required}
-
-
-def parse_assignments(texts: Iterable[str]) -> dict[str, str]:
-    """`KEY=VALUE` texts as a mapping."""
-    assignments = {}
-    for text in texts:
-        key, equals, value = (part.strip() for part in text.partition("="))
-        if not (key and equals):
-            raise FsbenchError(f"{text!r} is not of the form KEY=VALUE.")
-        assignments[key] = value
-    return assignments
 
 
 def configure(item: Settings, values: Mapping[str, Any], owner: str) -> Settings:
@@ -81,8 +69,8 @@ class SettingsFile:
     @classmethod
     def read(cls, path: Path) -> "SettingsFile":
         """`path` can also be the name of a file that comes with fsbench, such as `ett-authors`."""
-        shipped = Path(str(files("fsbench_leaderboards")), "settings", f"{path}.toml")
-        values = read_toml(shipped if not path.exists() and shipped.is_file() else path)
+        path, own = path.expanduser(), shipped("settings", f"{path}.toml")
+        values = read_toml(own if not path.exists() and own.is_file() else path)
         datasets, chosen_on = values.pop("datasets", {}), values.pop("chosen_on", cls.chosen_on)
         if not isinstance(datasets, dict) or not all(isinstance(each, dict) for each in datasets.values()):
             raise FsbenchError(f"{path}: put a data set's settings under a heading of the form [datasets.NAME].")

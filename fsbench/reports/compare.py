@@ -6,13 +6,14 @@ from itertools import combinations, product
 
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
-from fsbench.reports.grid import Cell, Grid, one_line
+from fsbench.reports.grid import Cell, Grid
 from fsbench.reports.names import name_results
 from fsbench.reports.rows import columns_for, make_rows, number
 from fsbench.reports.table import interval_kind
 from fsbench.results import Result
 from fsbench.results.files import Results, load_results
 from fsbench.results.paired import Paired, episode_mismatch, holm, paired_test
+from fsbench.text import one_line
 
 LEVEL = 0.05
 

@@ -10,6 +10,7 @@ from itertools import islice
 from tabulate import tabulate
 
 from fsbench.errors import unknown
+from fsbench.text import markdown, one_line
 
 _LATEX = str.maketrans(
     {each: "\\" + each for each in "#$%&_{}"}
@@ -108,17 +109,6 @@ class Grid:
         writer.writerow(_inert(" ".join(key)) for key in fields)
         writer.writerows([record.get(key, "") for key in fields] for record in records)
         return text.getvalue().removesuffix("\n")
-
-
-def one_line(text: str) -> str:
-    """Without line breaks or a terminal's control codes."""
-    return "".join(each if each.isprintable() else " " for each in text).strip()
-
-
-def markdown(text: str) -> str:
-    """An underscore inside a word means nothing to Markdown, so it is left as it is."""
-    escaped = re.sub(r"[\\`*\[\]|~$&]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
-    return escaped.replace("<", "&lt;").replace(">", "&gt;")
 
 
 def latex(text: str) -> str:

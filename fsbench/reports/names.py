@@ -1,19 +1,16 @@
 """What to call each result. Results share a name, and so a row, only if they share a set-up."""
 
 import json
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 from pydantic import JsonValue
 
+from fsbench.mappings import grouped
 from fsbench.results import Result
 from fsbench.results.record import BACKBONE
 
 STOCK = "hf://timm/"
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
 
 
 @dataclass(frozen=True)
@@ -23,13 +20,6 @@ class Name:
 
     def __str__(self) -> str:
         return f"{self.method} on {self.backbone}" if self.backbone else self.method
-
-
-def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
 
 
 def assignment(key: str, value: JsonValue) -> str:

@@ -1,16 +1,17 @@
 """Published figures, kept in `leaderboards/published/`. They are ranked only within their own source and track."""
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import product
 from typing import Any
 
+from fsbench.mappings import grouped
 from fsbench.reports.grid import Line
-from fsbench.reports.names import Name, grouped
+from fsbench.reports.names import Name
 from fsbench.reports.rows import Column, Row, Score, score_cells
 from fsbench.reports.tracks import track_for
+from fsbench.storage import shipped
+from fsbench.tomlfile import read_toml
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,8 @@ class Source:
 
 def published_sources() -> dict[str, Source]:
     sources: dict[str, Source] = {}
-    for file in sorted((files("fsbench_leaderboards") / "published").iterdir(), key=lambda file: file.name):
-        if file.name.endswith(".toml"):
-            paper = tomllib.loads(file.read_text(encoding="utf-8"))
-            sources |= {name: _source(table, paper["citation"]) for name, table in paper["tables"].items()}
+    for paper in map(read_toml, sorted(shipped("published").glob("*.toml"))):
+        sources |= {name: _source(table, paper["citation"]) for name, table in paper["tables"].items()}
     return sources
 
 

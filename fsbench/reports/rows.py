@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 from fsbench.errors import FsbenchError
+from fsbench.mappings import grouped
 from fsbench.progress import note
-from fsbench.reports.grid import MISSING, Cell, one_line
-from fsbench.reports.names import Name, grouped, name_results
+from fsbench.reports.grid import MISSING, Cell
+from fsbench.reports.names import Name, name_results
 from fsbench.results import Cost, Result, mean_interval
 from fsbench.results.paired import episode_mismatch
 from fsbench.results.ranks import tied_ranks
+from fsbench.text import one_line
 
 QUERIES = 75
 """In the episode that the audit counts."""

@@ -11,6 +11,7 @@ from fsbench.storage import slug, write_text
 
 BACKBONE = "backbone."
 """Among settings, the prefix of the backbone's options."""
+Status = Literal["complete", "records", "partial", "altered", "custom"]
 
 
 class Record(BaseModel):
@@ -52,7 +53,7 @@ class WeightsInfo(Record):
 
 class DataInfo(Record):
     fingerprint: str
-    status: Literal["complete", "records", "partial", "altered", "custom"]
+    status: Status
     """Only `complete` and `records` (Meta-Dataset's own conversion) are faithful copies of a named data set."""
     classes: int
     images: int

@@ -1,8 +1,6 @@
 """A checkpoint's model card."""
 
-import html
 import json
-import re
 from pathlib import Path
 
 from huggingface_hub import ModelCardData
@@ -10,6 +8,7 @@ from tabulate import tabulate
 
 from fsbench.backbones import CheckpointConfig
 from fsbench.storage import write_text
+from fsbench.text import markdown
 
 CARD = "README.md"
 
@@ -36,18 +35,13 @@ def write_card(folder: Path, config: CheckpointConfig) -> None:
     metadata = ModelCardData(library_name="fsbench", pipeline_tag="image-classification", tags=["few-shot-learning"])
     sections = [
         f"---\n{metadata.to_yaml()}\n---",
-        f"# {_text(config.architecture)} for few-shot image classification",
-        tabulate([(key, _text(value)) for key, value in facts.items()], ["", ""], "github", disable_numparse=True),
+        f"# {markdown(config.architecture)} for few-shot image classification",
+        tabulate([(key, markdown(value)) for key, value in facts.items()], ["", ""], "github", disable_numparse=True),
         "Pass this folder, or its `hf://OWNER/REPO` address, to `fsbench run --checkpoint`.",
     ]
     if config.training_classes:
-        names = ", ".join(map(_text, config.training_classes))
+        names = ", ".join(map(markdown, config.training_classes))
         sections += ["## Training classes", "Accuracy on these classes is not few-shot accuracy.", names]
     if config.recipe:
         sections += ["## Recipe", f"```json\n{json.dumps(config.recipe, indent=1)}\n```"]
     write_text(folder / CARD, "\n\n".join(sections) + "\n")
-
-
-def _text(name: str) -> str:
-    """A user's name, as text that Markdown leaves alone."""
-    return re.sub(r"[\\`*\[\]|~$#]|\b_|_\b", r"\\\g<0>", html.escape(" ".join(name.split()), quote=False))

@@ -20,10 +20,12 @@ from fsbench.backbones import (
     load_parts,
     save_checkpoint,
 )
-from fsbench.backbones.checkpoint import STAGES, under
+from fsbench.backbones.checkpoint import STAGES
+from fsbench.backbones.runtime import seeded
 from fsbench.data import ImageSet
 from fsbench.episodes import Protocol
 from fsbench.errors import FsbenchError
+from fsbench.mappings import under
 from fsbench.method import Method, Network, Stage, settings_of
 from fsbench.method.source import harness_hash
 from fsbench.results.record import Training
@@ -169,8 +171,7 @@ class Job:
         backbone.runtime = runtime
         backbone.requires_grad_(not stage.freeze_backbone)
         names = backbone.state_dict().keys()
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(self.seed + 1)
+        with seeded(self.seed + 1):
             model = stage.method.build(backbone) if stage.method else backbone
             net = Network(model, nn.ModuleDict(stage.heads(backbone, len(self.data.pool.classes))), teacher)
         if net.backbone.state_dict().keys() != names:

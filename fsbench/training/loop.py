@@ -3,7 +3,6 @@
 import math
 import os
 import time
-from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
@@ -40,8 +39,8 @@ class Loop:
     def run(self) -> None:
         state = State.restore(self.folder, self.stepper)
         self.workers.gather(None)  # all have read it before it can be replaced
+        note(f"{self.name}: {self.job.total} steps" + (f", resuming after step {state.step}" if state.step else ""))
         if self.leads:
-            note(f"{self.name}: {self.job.total} steps" + (f", resuming after step {state.step}" if state.step else ""))
             write_metrics(self.folder, state.log, afresh=True)
         try:
             with own_random_state():
@@ -69,8 +68,7 @@ class Loop:
 
     def _train(self, state: State) -> None:
         job, losses, saved = self.job, [], time.monotonic()
-        shown = progress(self.name, job.total, state.step) if self.leads else nullcontext(lambda _: None)
-        with shown as advance:
+        with progress(self.name, job.total, state.step) as advance:
             for portions in self._loader(state.step):
                 losses.append(self.stepper.step(portions, state.step / job.total))
                 state.step += 1

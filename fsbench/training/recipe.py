@@ -1,27 +1,17 @@
-"""From a method's recipe and the user's settings to the jobs that will run."""
+"""From a method's recipe and the user's settings to the stages that will run."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping
 from typing import Any
 
-from fsbench.data import ImageSet
-from fsbench.data.sources.base import listed
-from fsbench.episodes import FixedProtocol, Protocol
 from fsbench.errors import FsbenchError, unknown
+from fsbench.mappings import under
 from fsbench.method import Method, Plan, Stage, configure, method_name, settings_of
-from fsbench.progress import note
+from fsbench.results.record import BACKBONE
 from fsbench.storage import slug
-from fsbench.training.episodic import EpisodicStage
 from fsbench.training.jobs import stage_settings
-from fsbench.training.validation import Validation
 
-BACKBONE, ALL = "backbone", "all"
-"""What can stand before the dot of a setting, besides a stage's name."""
-
-
-def addressed_to(owner: str, settings: Mapping[str, Any]) -> dict[str, Any]:
-    return {key.partition(".")[2]: value for key, value in settings.items() if key.startswith(f"{owner}.")}
+ALL = "all."
+"""The prefix of a setting for every stage."""
 
 
 def configure_method(method: Method, settings: Mapping[str, Any]) -> Method:
@@ -37,7 +27,8 @@ def plan_stages(method: Method, plan: Plan, small: bool, settings: Mapping[str, 
     name = method_name(method)
     stages: dict[str, Stage] = {}
     for stage in method.recipe(plan):
-        if stage.name in (*stages, BACKBONE, ALL) or not stage.name.isidentifier() or slug(stage.name) != stage.name:
+        taken = stage.name in stages or f"{stage.name}." in (BACKBONE, ALL)
+        if taken or not stage.name.isidentifier() or slug(stage.name) != stage.name:
             raise FsbenchError(
                 f"{name} cannot call a stage {stage.name!r}. Give each a name of its own, like `pretrain`."
             )
@@ -50,10 +41,11 @@ def plan_stages(method: Method, plan: Plan, small: bool, settings: Mapping[str, 
             f"{name} has no training recipe; `fsbench run` evaluates it as it is. To train it on episodes, give it\n"
             '  def recipe(self, plan): return [fsbench.EpisodicStage(name="meta_train", method=self)]'
         )
-    for owner in {key.partition(".")[0] for key in settings if "." in key} - {BACKBONE, ALL, *stages}:
+    owners = {key.partition(".")[0] for key in settings if "." in key and not key.startswith((BACKBONE, ALL))}
+    for owner in owners - stages.keys():
         raise unknown(f"stage of {name}", owner, stages)
     known = {key for stage in stages.values() for key in stage_settings(stage)}
-    for key in addressed_to(ALL, settings).keys() - known:
+    for key in under(ALL, settings).keys() - known:
         raise unknown("setting of a stage", key, known)
     for key in known & settings.keys():
         raise FsbenchError(f"Say which stage's {key} you mean: --set STAGE.{key}, or all.{key} for every stage.")
@@ -69,72 +61,8 @@ def plan_stages(method: Method, plan: Plan, small: bool, settings: Mapping[str, 
 
 
 def _configure_stage(stage: Stage, settings: Mapping[str, Any]) -> Stage:
-    known, own = stage_settings(stage), addressed_to(stage.name, settings)
+    known, own = stage_settings(stage), under(f"{stage.name}.", settings)
     for key in own.keys() - known:
         raise unknown(f"setting of stage {stage.name}", key, known)
-    shared = {key: value for key, value in addressed_to(ALL, settings).items() if key in known}
+    shared = {key: value for key, value in under(ALL, settings).items() if key in known}
     return configure(stage, shared | own, f"stage {stage.name}")
-
-
-@dataclass
-class Splits:
-    """The base and validation classes. The test classes are never loaded."""
-
-    load: Callable[[str], ImageSet]
-
-    @cached_property
-    def train(self) -> ImageSet:
-        data = self.load("train")
-        data.require_unseen("training")
-        if len(data.pool.classes) < 2:
-            raise FsbenchError(f"Training needs at least 2 classes, and the train split of {data.name} has 1.")
-        return data
-
-    @cached_property
-    def val(self) -> ImageSet:
-        without = "To train without validation, pass --set all.val_episodes=0."
-        try:
-            data = self.load("val")
-        except FsbenchError as error:
-            raise FsbenchError(f"{error} {without}") from error
-        data.require_unseen("validation")
-        if shared := sorted(set(data.pool.classes) & set(self.train.pool.classes)):
-            raise FsbenchError(
-                f"Validation needs classes of its own, but the train and val splits of {data.name} share "
-                f"{listed(shared)}. Divide the classes with --class-split FILE. {without}"
-            )
-        return data
-
-    def for_stage(self, stage: Stage, protocol: Protocol) -> tuple[Stage, ImageSet, Protocol | None, Validation | None]:
-        """The stage with its episodes' shape filled in, its images, their protocol, and its validation."""
-        data, episodes = self.train, None
-        checked: Protocol = FixedProtocol(5, 1)
-        if isinstance(stage, EpisodicStage):
-            shape = (stage.ways, stage.shots, stage.queries)
-            episodes = checked = protocol
-            if isinstance(protocol, FixedProtocol) or any(shape):
-                usual = protocol if isinstance(protocol, FixedProtocol) else FixedProtocol(5, 5)
-                episodes = FixedProtocol(
-                    stage.ways or usual.ways, stage.shots or usual.shots, stage.queries or usual.queries
-                )
-                checked = replace(usual, shots=episodes.shots)
-                stage = replace(stage, ways=episodes.ways, shots=episodes.shots, queries=episodes.queries)
-            data, episodes = _fit(data, episodes)
-        return stage, data, episodes, Validation(*_fit(self.val, checked)) if stage.val_episodes else None
-
-
-def _fit(data: ImageSet, protocol: Protocol) -> tuple[ImageSet, Protocol]:
-    """Leave out the classes that are too small for the episodes. If too few would remain, shrink the episodes."""
-    if isinstance(protocol, FixedProtocol):
-        sizes: Sequence[int] = sorted((size for size in data.pool.sizes if size > protocol.shots), reverse=True)
-        if len(sizes) < 2:
-            raise FsbenchError(
-                f"{protocol.name} episodes need 2 classes of more than {protocol.shots} images, and the {data.split} "
-                f"split of {data.name} has {len(sizes)}. Add images, or use a --protocol with fewer shots."
-            )
-        ways = min(protocol.ways, len(sizes))
-        fitted = FixedProtocol(ways, protocol.shots, min(protocol.queries, sizes[ways - 1] - protocol.shots))
-        if fitted != protocol:
-            note(f"The {data.split} split of {data.name} is too small for {protocol.name}. Using {fitted.name}.")
-        protocol = fitted
-    return data.without_small_classes(protocol.min_images), protocol

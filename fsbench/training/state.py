@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from fsbench.backbones.checkpoint import under
 from fsbench.errors import FsbenchError
+from fsbench.mappings import under
 from fsbench.storage import atomic
 from fsbench.training.metrics import Metrics
 from fsbench.training.optimising import Stepper

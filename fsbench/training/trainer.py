@@ -14,21 +14,24 @@ from fsbench.data import load_dataset
 from fsbench.episodes import parse_protocol
 from fsbench.errors import FsbenchError, unknown
 from fsbench.evaluation.workers import Workers
-from fsbench.method import Method, Plan, find_method, method_name
+from fsbench.mappings import under
+from fsbench.method import MethodLike, Plan, find_method, method_name
 from fsbench.progress import note
+from fsbench.results.record import BACKBONE
 from fsbench.training import folders
 from fsbench.training.card import write_card
 from fsbench.training.jobs import Job
 from fsbench.training.loop import Loop
 from fsbench.training.optimising import Stepper
 from fsbench.training.origin import Origin
-from fsbench.training.recipe import BACKBONE, Splits, addressed_to, configure_method, plan_stages
+from fsbench.training.recipe import configure_method, plan_stages
+from fsbench.training.splits import Splits
 
 PRESETS = ("paper", "small")
 
 
 def train(
-    method: str | Path | Method | type[Method],
+    method: MethodLike,
     backbone: str | None = None,
     *,
     dataset: str | Path,
@@ -61,7 +64,7 @@ def train(
     workers = Workers.join()
     runtime = Runtime.choose(workers.device(device), precision)
     splits = Splits(partial(load_dataset, dataset, **data_options))
-    options = addressed_to(BACKBONE, settings)
+    options = under(BACKBONE, settings)
     if "drop_path" in options:
         raise FsbenchError("Drop path is a stage's setting. Write --set STAGE.drop_path, or all.drop_path.")
     origin = Origin(
@@ -82,7 +85,7 @@ def train(
         jobs[each.name].rehearse()
 
     last = list(jobs.values())[-1]
-    if not init and last.from_scratch and origin.published and workers.rank == 0:
+    if not init and last.from_scratch and origin.published:
         note(f"Starting from random weights. `--init pretrained` would take {origin.name}'s published ones.")
 
     with folders.claim(out, list(jobs.values())) if workers.rank == 0 else nullcontext():
@@ -104,6 +107,6 @@ def _run_job(job: Job, out: Path, runtime: Runtime, workers: Workers, loaders: i
         if not workers.gather(folders.is_finished(folder))[0]:
             stepper = Stepper(job.stage, job.network(out, runtime), job.origin.pipeline, runtime, workers)
             Loop(job, stepper, folder, workers, loaders).run()
-        elif workers.rank == 0:
+        else:
             note(f"{job.stage.name}: already trained, so it is reused.")
     workers.gather(None)

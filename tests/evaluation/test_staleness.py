@@ -113,7 +113,7 @@ def test_a_comment_is_not_a_change():
 
 def test_damaged_cache_entries_and_results_are_rebuilt():
     (first,) = run_tiny(out="results")
-    for file in [*cache_dir("features").rglob("*.safetensors"), *cache_dir("costs").iterdir()]:
+    for file in [*cache_dir("features").rglob("*.safetensors"), *cache_dir("answers").iterdir()]:
         content = file.read_bytes()
         file.write_bytes(content[:-40] + bytes(byte ^ 1 for byte in content[-40:]))
     os.truncate(Path("results") / first.file_name, 100)

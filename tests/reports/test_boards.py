@@ -142,7 +142,7 @@ def test_a_folders_name_does_not_publish_its_weights():
 def test_show_needs_no_clone(enter, clone, tmp_path, monkeypatch):
     enter(result("installed"))
     (clone / "leaderboards").rename(tmp_path / "fsbench_leaderboards")
-    monkeypatch.setattr(checkout, "_packaged", lambda: tmp_path / "fsbench_leaderboards")
+    monkeypatch.setattr(checkout, "shipped", lambda: tmp_path / "fsbench_leaderboards")
     text = cli("leaderboard", "show")
     assert "installed" in text
     assert "SUN-F" not in text

@@ -11,11 +11,10 @@ from typing import Any
 import numpy as np
 
 from fsbench.data.decode import Box, impostor
-from fsbench.data.memo import remembered
 from fsbench.data.sources.base import Batch, Entry, FileList, Group, Selection, Source, stamp
 from fsbench.data.sources.folders import Folders, class_folders, subfolders
 from fsbench.errors import FsbenchError
-from fsbench.storage import digest
+from fsbench.storage import digest, remembered
 
 COCO_BOX_SCALE = 1.2
 BITMAP_SIDE = 28

@@ -119,9 +119,3 @@ def row_part(value: str, where: str) -> str:
     if (part := part_name(value)) not in SPLITS:
         raise FsbenchError(f"{where} has the split {value!r}. Make it train, val or test, or remove the row.")
     return part
-
-
-def listed(names: Iterable[str], most: int = 5) -> str:
-    """A few names, for a message."""
-    every = list(names)
-    return ", ".join(map(repr, every[:most])) + (f" and {len(every) - most:,} more" if len(every) > most else "")

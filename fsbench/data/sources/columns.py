@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from fsbench.data.sources.base import listed
 from fsbench.errors import FsbenchError
+from fsbench.text import listed
 
 USUAL = {
     "image": ("image", "img", "path", "file", "filename", "filepath", "imagepath", "imagefile", "imagename", "imgpath"),

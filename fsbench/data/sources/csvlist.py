@@ -10,9 +10,10 @@ from itertools import islice
 from pathlib import Path
 
 from fsbench.data.decode import impostor
-from fsbench.data.sources.base import FileList, Group, class_name, listed, row_part
+from fsbench.data.sources.base import FileList, Group, class_name, row_part
 from fsbench.data.sources.columns import Columns, split_column
 from fsbench.errors import FsbenchError
+from fsbench.text import listed
 
 DELIMITERS = ",;\t|"
 

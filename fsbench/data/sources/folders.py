@@ -9,9 +9,10 @@ from pathlib import Path
 from PIL import Image
 
 from fsbench.data.decode import FORMATS
-from fsbench.data.sources.base import SPLIT_NAMES, SPLITS, Group, Selection, class_name, listed, part_name, select_files
+from fsbench.data.sources.base import SPLIT_NAMES, SPLITS, Group, Selection, class_name, part_name, select_files
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
+from fsbench.text import listed
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".jp2"),

@@ -4,7 +4,6 @@ import re
 from http import HTTPStatus
 from pathlib import Path
 
-from fsbench.data.memo import remembered
 from fsbench.data.sources.base import part_name
 from fsbench.data.sources.columns import Columns
 from fsbench.data.sources.folders import IMAGE_SUFFIXES
@@ -12,6 +11,7 @@ from fsbench.data.sources.tables import ArrowShard, Table
 from fsbench.errors import FsbenchError
 from fsbench.hub import HubPath
 from fsbench.progress import note
+from fsbench.storage import remembered
 
 COMMIT = re.compile("[0-9a-f]{40}")
 HIDDEN = re.compile(r"(^|/)(\.|__)")

@@ -15,22 +15,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fsbench.data.decode import impostor
-from fsbench.data.sources.base import (
-    BATCH,
-    SPLIT_NAMES,
-    SPLITS,
-    Entry,
-    Group,
-    Selection,
-    class_name,
-    listed,
-    row_part,
-    stamp,
-)
+from fsbench.data.sources.base import BATCH, SPLIT_NAMES, SPLITS, Entry, Group, Selection, class_name, row_part, stamp
 from fsbench.data.sources.columns import Columns, split_column
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
 from fsbench.storage import digest
+from fsbench.text import listed
 
 
 class Shard(Protocol):

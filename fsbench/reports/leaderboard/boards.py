@@ -8,17 +8,18 @@ from pathlib import Path
 
 from fsbench.data import Benchmark, benchmarks, load_benchmark
 from fsbench.errors import FsbenchError
+from fsbench.mappings import grouped
 from fsbench.progress import note
-from fsbench.reports.grid import Cell, Grid, Line, markdown, one_line
+from fsbench.reports.grid import Cell, Grid, Line
 from fsbench.reports.leaderboard.checkout import entry_files
 from fsbench.reports.leaderboard.recipe import commands
 from fsbench.reports.leaderboard.rules import Entry, unpinned_copy
-from fsbench.reports.names import grouped
 from fsbench.reports.published import Source, published_sources
 from fsbench.reports.rows import Column, Row, make_rows, number, ranks, score_cells
 from fsbench.reports.table import describe_intervals, gmacs_cell
 from fsbench.reports.tracks import TRACKS, overlap, pretraining_of, track_for
 from fsbench.results import Result
+from fsbench.text import markdown, one_line
 
 UNRANKED = "Unranked"
 

@@ -1,10 +1,10 @@
 """The clone of the repository that holds the entries and their methods."""
 
 from dataclasses import dataclass
-from importlib.resources import files
 from pathlib import Path
 
 from fsbench.errors import FsbenchError
+from fsbench.storage import shipped
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Checkout:
     @classmethod
     def find(cls, root: str | Path | None = None) -> "Checkout":
         """`root`, or else the clone around the working folder, or else the one that fsbench runs from."""
-        places = [Path(root).expanduser()] if root else [Path.cwd(), *Path.cwd().parents, _packaged().parent]
+        places = [Path(root).expanduser()] if root else [Path.cwd(), *Path.cwd().parents, shipped().parent]
         for place in places:
             if (place / "leaderboards" / "benchmarks").is_dir() and (place / "methods").is_dir():
                 return cls(place.resolve())
@@ -38,9 +38,5 @@ def entry_files(root: str | Path | None = None) -> list[Path]:
     except FsbenchError:
         if root:
             raise
-        folder = _packaged() / "results"
+        folder = shipped() / "results"
     return sorted(folder.rglob("*.json"))
-
-
-def _packaged() -> Path:
-    return Path(str(files("fsbench_leaderboards"))).resolve()

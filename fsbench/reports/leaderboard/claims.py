@@ -48,7 +48,7 @@ def check_weights(result: Result, method: Method, weights: Weights, classes: Seq
             f"The weights {weights.info.source} were not trained as the result says. "
             f"Its own are {result.weights.source}."
         )
-    if hidden := set(weights.config.training_classes).intersection(classes).difference(result.data.seen_classes):
+    if hidden := set(weights.config.seen(classes)) - set(result.data.seen_classes):
         raise FsbenchError(f"It does not say that its weights were trained on {len(hidden)} of its test classes.")
     _require_label(result, method, weights.config.stages)
     recorded, counted = episode_macs(result.audit), episode_macs(count_cost(method, weights))

@@ -12,6 +12,7 @@ from fsbench.data import load_dataset
 from fsbench.episodes import Sampler, episode_hash, parse_protocol
 from fsbench.errors import FsbenchError
 from fsbench.evaluation import Evaluator, build_model
+from fsbench.mappings import under
 from fsbench.method import Method, configure
 from fsbench.progress import note, progress
 from fsbench.reports.leaderboard.claims import check_weights
@@ -102,7 +103,7 @@ class Replay:
             stage=recorded.training.stage if recorded.training else None,
             image_size=result.image_size,
             pipeline=result.pipeline,
-            options={key.removeprefix(BACKBONE): v for key, v in result.settings.items() if key.startswith(BACKBONE)},
+            options=under(BACKBONE, result.settings),
         )
         if weights.info.hash != recorded.hash:  # a resampled position embedding can round differently here
             note(f"The hash of {weights.info.source} differs from the recorded one. The scores will decide.")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fsbench.mappings import grouped
 from fsbench.reports.grid import Cell, Grid
 from fsbench.reports.leaderboard.boards import UNRANKED, load_boards
-from fsbench.reports.names import grouped
 from fsbench.reports.plots.accuracy import plot_cost
 from fsbench.reports.plots.figure import write_figure
 from fsbench.reports.tracks import TRACKS

@@ -6,13 +6,13 @@ from pathlib import Path
 from fsbench.data import benchmarks
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
-from fsbench.reports.grid import one_line
 from fsbench.reports.leaderboard.checkout import Checkout, entry_files
 from fsbench.reports.leaderboard.claims import checked_method, is_same_code
 from fsbench.reports.leaderboard.rules import Entry, find_twin
 from fsbench.results import Result
 from fsbench.results.files import Results, load_results
 from fsbench.storage import atomic
+from fsbench.text import one_line
 
 PACKAGES = ("methods", "baselines", "fsbench_methods", "fsbench_baselines")
 """The folders of methods, in a checkout and as installed."""

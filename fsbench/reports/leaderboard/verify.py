@@ -7,13 +7,13 @@ from pathlib import Path
 from fsbench.backbones import Runtime
 from fsbench.data import benchmarks
 from fsbench.errors import FsbenchError
-from fsbench.reports.grid import one_line
 from fsbench.reports.leaderboard.checkout import Checkout, entry_files
 from fsbench.reports.leaderboard.claims import checked_method, is_same_code
 from fsbench.reports.leaderboard.replay import Replay
 from fsbench.reports.leaderboard.rules import Entry, find_twin
 from fsbench.results import Result
 from fsbench.results.files import load_results, result_files
+from fsbench.text import one_line
 
 
 @dataclass(frozen=True)

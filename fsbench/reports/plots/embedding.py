@@ -17,8 +17,8 @@ from fsbench.data import ImageSet, load_dataset
 from fsbench.episodes import Episode, Sampler, parse_protocol
 from fsbench.errors import FsbenchError
 from fsbench.evaluation import Evaluator, build_model
-from fsbench.evaluation.entries import MethodLike, plan_entries
-from fsbench.method import Method
+from fsbench.evaluation.entries import plan_entries
+from fsbench.method import Method, MethodLike
 from fsbench.reports.plots.figure import add_legend, check_out, finish, literal, panels, style
 
 

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from fsbench.errors import FsbenchError
-from fsbench.reports.grid import one_line
 from fsbench.storage import atomic
+from fsbench.text import one_line
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
 """After Okabe and Ito: colour-blind readers can tell them apart."""
