@@ -66,6 +66,7 @@ def tune(
         _checked(method, {**(settings or {}), **dict(zip(grid, each, strict=True))})
         for each in itertools.product(*grid.values())
     ]
+    out = Path(out).expanduser()
     loading = {name: options.pop(name, None) for name in LOADING}
     judges = _validation_sets(as_list(dataset), borrow or {}, loading)
     sets = {data.name: data for data in judges.values()}
@@ -77,7 +78,7 @@ def tune(
             try:
                 results[name] = run(
                     method, backbone, dataset=data, split="val", episodes=episodes, settings=values,
-                    out=Path(out) / "trials", **options,
+                    out=out / "trials", **options,
                 )  # fmt: skip
             except DivergedError as error:
                 note(f"With {values} on {name}: {error}")
@@ -100,7 +101,7 @@ def tune(
     study = digest([result.key for trial in trials for result in trial.results], list(judges), per_dataset)
     name = f"{slug(owner)}-{study[:8]}"
     overrides = {target: addressed(trial) for target, trial in chosen.items()}
-    file = Path(out) / f"{name}.toml"
+    file = out / f"{name}.toml"
     if Workers.join().rank == 0:
         SettingsFile(name, addressed(overall) | shared, overrides, chosen_on).write(file)
     return Tuning(trials, overall, chosen, file)
@@ -125,7 +126,8 @@ def _validation_sets(
     for source in sources:
         if isinstance(source, str) and source in borrow:
             continue
-        if isinstance(source, str) and source in DATASETS and not DATASETS[source].classes["val"]:
+        declared = DATASETS.get(source) if isinstance(source, str) and not loading["class_split"] else None
+        if declared and not declared.classes["val"]:
             raise FsbenchError(f"{source} has no validation classes. Tune on another's: --borrow {source}=omniglot.")
         data = load_dataset(source, "val", **loading)
         if data.name in judges:

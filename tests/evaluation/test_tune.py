@@ -105,3 +105,9 @@ def test_a_singular_matrix_loses_its_trial_and_a_repeated_grid_adds_up(own_data,
     line = f"tune --method {file} --dataset first --protocol 3w2s3q --episodes 2 --grid ridge=0 --grid ridge=1 --json"
     trials = json.loads(cli(line, *TINY_ARGS)[1])["trials"]
     assert [trial["accuracies"]["first"] is None for trial in trials] == [True, False]
+
+
+def test_a_class_split_gives_a_named_data_set_its_validation_classes(signed):
+    Path("mine.json").write_text('{"val": ["0", "1", "2"], "test": ["3", "4", "5"]}')
+    tuning = fsbench.tune(signed, grid={"sign": [-1, 1]}, dataset="digits", class_split="mine.json", **OPTIONS)
+    assert (tuning.best.settings, tuning.best.results[0].data.classes) == ({"sign": 1}, 3)
