@@ -122,14 +122,15 @@ def import_checkpoint(
     std: tuple[float, float, float] | None = None,
 ) -> CheckpointConfig:
     """Turn someone else's `.pth` file into a checkpoint folder. Every weight of the backbone must be there."""
-    if (Path(out) / CONFIG).exists():
+    out = Path(out).expanduser()
+    if (out / CONFIG).exists():
         raise FsbenchError(f"{out} already holds a checkpoint. Choose another --out.")
     stored = read_foreign(str(file), backbone, entry)
     declared = {"pretraining": pretraining, "mean": mean or stored.config.mean, "std": std or stored.config.std}
     config = _override(stored.config, image_size, pipeline, {}).model_copy(update=declared)
     net, config = _build(find_architecture(backbone), config, None)
     load_net(net, replace(stored, config=config))
-    save_checkpoint(Path(out), config, stored.backbone, stored.parts)
+    save_checkpoint(out, config, stored.backbone, stored.parts)
     return config
 
 

@@ -122,7 +122,7 @@ def show(
         data = data.without_small_classes(rules.min_images)
     sheet = contact_sheet(data, Sampler(data.pool, rules, seed).episode(episode), steps)
     out = out or Path(f"{slug(data.name)}-episode.png")
-    with atomic(out) as temporary:
+    with atomic(out.expanduser()) as temporary:
         sheet.save(temporary, "PNG")
     note(f"Saved episode {episode} of {rules.name} to {out}")
 

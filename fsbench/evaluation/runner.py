@@ -95,7 +95,7 @@ def run(
         assemble(job.method, weights)  # a method that cannot use these weights fails before any other runs
     if download_only:
         return []
-    return [job.result(Path(out) if out else None, force, workers) for job in jobs]
+    return [job.result(Path(out).expanduser() if out else None, force, workers) for job in jobs]
 
 
 def as_list(value: Any) -> list[Any]:

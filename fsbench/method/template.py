@@ -35,7 +35,7 @@ class {class_name}(fsbench.FeatureMethod):
 
 def new_method(name: str | Path) -> Path:
     """Write `NAME.py`, never over an existing file."""
-    file = Path(str(name).removesuffix(".py") + ".py")
+    file = Path(str(name).removesuffix(".py") + ".py").expanduser()
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]*", file.stem):
         raise FsbenchError(
             f"{file.stem!r} cannot name a method. Use letters, digits and underscores, such as my_method."

@@ -145,7 +145,7 @@ class Result(Record):
     @classmethod
     def load(cls, path: str | Path) -> "Result":
         try:
-            return cls.model_validate(json.loads(Path(path).read_bytes()))
+            return cls.model_validate(json.loads(Path(path).expanduser().read_bytes()))
         except ValidationError as error:
             raise FsbenchError(f"{path} is not a result that this fsbench can read ({problems(error)}).") from error
         except ValueError as error:

@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
+import fsbench
 from tests.helpers import TINY_ARGS, command
 
 
@@ -94,6 +96,31 @@ def test_a_mistake_gets_its_cause_and_its_mend(cli, line, cause, mend):
     assert cause in err
     assert mend in err
     assert len(err) < 600
+
+
+def test_a_tilde_that_no_shell_expanded_is_the_home_folder(cli, monkeypatch, tmp_path):
+    """As in `--out=~/results`, and in every path given from Python."""
+    torch.save(fsbench.load_backbone("conv4", "random").backbone.net.state_dict(), tmp_path / "net.pth")
+    Path(tmp_path, "split.json").write_text('{"val": ["0", "1"], "test": ["2", "3"]}')
+    monkeypatch.setenv("HOME", str(tmp_path))
+    task = "--method ~/mine.py --checkpoint ~/net --image-size 16 --dataset digits --class-split ~/split.json"
+    task += " --protocol 2w1s --episodes 2"
+    for line in (
+        "new ~/mine",
+        "import ~/net.pth --backbone conv4 --out ~/net",
+        f"tune {task} --grid temperature=1 --out ~/tuning",
+        "data show digits --image-size 8 --out ~/sheet.png",
+    ):
+        assert cli(line)[0] == 0
+    (settings,) = tmp_path.glob("tuning/*.toml")
+    assert cli(f"run {task} --settings ~/tuning/{settings.name} --out ~/results")[0] == 0
+    assert cli("plot cost ~/results --out ~/cost.png")[0] == 0
+    (file,) = tmp_path.glob("results/*.json")
+    assert fsbench.Result.load(f"~/results/{file.name}").method == "mine"
+    Path(tmp_path, "clone/leaderboards/benchmarks").mkdir(parents=True)
+    Path(tmp_path, "clone/methods").mkdir()
+    assert cli("leaderboard build --checkout ~/clone --out ~/site")[0] == 0
+    assert not Path("~").exists()
 
 
 @pytest.fixture

@@ -19,17 +19,17 @@ from fsbench.storage import slug, write_text
 
 def build_leaderboard(out: str | Path = "site", *, checkout: str | Path | None = None) -> list[Path]:
     """Write `index.html`, which needs no other file, and a Markdown file for each benchmark. Returns their paths."""
-    boards = load_boards(checkout)
+    boards, out = load_boards(checkout), Path(out).expanduser()
     templates = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
     page = templates.get_template("index.html.jinja").render(
         boards=boards, tracks=[*TRACKS, UNRANKED], empty=Cell(), Grid=Grid, slug=slug, plots=_plots
     )
-    files = {Path(out, "index.html"): page}
+    files = {out / "index.html": page}
     for name, same in grouped(boards, lambda board: board.benchmark.name).items():
         parts = [f"# {same[0].benchmark.summary}", *(board.render("markdown", published=True) for board in same)]
-        files[Path(out, f"{name}.md")] = "\n\n".join(parts)
+        files[out / f"{name}.md"] = "\n\n".join(parts)
     for file, text in files.items():
         write_text(file, text + "\n")
     return [*files]

@@ -64,6 +64,6 @@ def check_out(out: str | Path | None) -> None:
 def finish(figure: Figure, out: str | Path | None) -> Figure:
     check_out(out)
     if out is not None:
-        with atomic(Path(out)) as temporary:
+        with atomic(Path(out).expanduser()) as temporary:
             write_figure(figure, temporary, Path(out).suffix[1:].lower())
     return figure
