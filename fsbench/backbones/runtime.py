@@ -59,7 +59,9 @@ class Runtime:
         while True:
             try:
                 return work()
-            except torch.OutOfMemoryError as error:
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
                 self.chunk_pixels //= 2
                 self.activation_bytes //= 2
                 if self.chunk_pixels < 32**2:
@@ -74,6 +76,10 @@ class Runtime:
         torch.default_generator.manual_seed(seed)
         if self.device.type in ("cuda", "mps"):
             torch.get_device_module(self.device).manual_seed(seed)
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
 
 
 @contextmanager

@@ -33,7 +33,8 @@ def train(
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     loaders: Annotated[
-        int | None, Option(metavar="N", min=0, help="Processes that load images.  [default: a GPU's spare cores]")
+        int | None,
+        Option(metavar="N", min=0, help="Loading processes, on Linux.  [default: a GPU's spare cores]"),
     ] = None,
     data_dir: options.DataDir = None,
     class_split: options.ClassSplit = None,

@@ -17,6 +17,7 @@ from fsbench.progress import progress
 
 MEMORY_BYTES = 6 * 2**30
 """Features beyond this are not kept, but computed again for each episode that uses them."""
+EXCHANGE_BYTES = 2**26
 SAVE_SECONDS = 15
 Rows = NDArray[np.int64]
 
@@ -62,7 +63,7 @@ class FeatureTable:
         def save() -> None:
             new = np.concatenate(unsaved or [mine[:0]])
             if cache and len(new):
-                cache.write(torch.from_numpy(ids[new]), self.values[torch.from_numpy(self.slots[new])])
+                cache.write(torch.from_numpy(ids[new]), self._held(new))
             unsaved.clear()
 
         try:
@@ -78,9 +79,17 @@ class FeatureTable:
         finally:
             save()
         if workers.count > 1:
-            mine = mine[self.slots[mine] >= 0]
-            for batch, values in workers.gather((mine, self.values[torch.from_numpy(self.slots[mine])])):
-                self._keep(batch, values)
+            self._exchange(mine[self.slots[mine] >= 0], workers)
+
+    def _exchange(self, mine: Rows, workers: Workers) -> None:
+        """Swap features with the other workers, a slice at a time, since all of theirs may not fit in memory."""
+        slices = max(workers.gather(1 + len(mine) * self.values[:1].nbytes // EXCHANGE_BYTES))
+        for rows in np.array_split(mine, slices):
+            for theirs, values in workers.gather((rows, self._held(rows))):
+                self._keep(theirs, values)
+
+    def _held(self, rows: Rows) -> Tensor:
+        return self.values[torch.from_numpy(self.slots[rows])]
 
     def _keep(self, rows: Rows, values: Tensor) -> Rows:
         """Store those of the features that are new, as far as there is room, and return their rows."""

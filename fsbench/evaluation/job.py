@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fsbench.backbones import Runtime, Weights
 from fsbench.data.tasks import Task
-from fsbench.errors import FsbenchError
+from fsbench.errors import DivergedError, FsbenchError
 from fsbench.evaluation import machine
 from fsbench.evaluation.audit import count_cost
 from fsbench.evaluation.evaluator import Evaluator
@@ -126,7 +126,8 @@ class Job:
         machine.reset_peak_memory(self.runtime.device)
         started = last = time.perf_counter()
         batches = evaluator.score(task.data, remaining, cache, workers)
-        with progress(f"{name} on {task.data.name} {task.protocol}", len(task.episodes), len(scores)) as advance:
+        shown = progress(f"{name} on {task.data.name} {task.protocol}", len(task.episodes), len(scores))
+        with workers.failing_together(DivergedError), shown as advance:  # `tune` goes on to its next trial
             for batch in batches:
                 now = time.perf_counter()
                 journal.append(batch, (now - last) / workers.count)

@@ -1,6 +1,5 @@
 """Decoding and resizing images, ahead of the model that needs them."""
 
-import os
 import random
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,6 +13,7 @@ from torch import Tensor
 
 from fsbench.data import ImageSet, Pipeline
 from fsbench.errors import FsbenchError
+from fsbench.evaluation.workers import own_cores
 from fsbench.method import FeatureMethod, Method
 
 Rows = Sequence[int] | NDArray[np.integer]
@@ -43,7 +43,7 @@ class PixelReader:
 
     def batches(self, batches: Iterable[Rows], device: torch.device) -> Iterator[Tensor]:
         """Each batch of rows as normalised images on the device. Threads read one batch ahead."""
-        threads = min(torch.get_num_threads(), os.cpu_count() or 1, 16)
+        threads = min(torch.get_num_threads(), 16) if device.type == "cpu" else own_cores()
         with ThreadPoolExecutor(threads) as pool:
             pending: deque[list[Future[list[Pixels]]]] = deque()
 

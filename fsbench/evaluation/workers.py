@@ -1,6 +1,8 @@
 """The processes that `torchrun` starts, among which a run shares out its work."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -36,6 +38,25 @@ class Workers:
         if self.count > 1:
             distributed.all_gather_object(values, value)
         return values
+
+    @contextmanager
+    def failing_together(self, kind: type[Exception]) -> Iterator[None]:
+        """If the block raises `kind` in any worker, all raise it once all are through, and so they stay in step."""
+        own = None
+        try:
+            yield
+        except kind as error:
+            own = error
+        for failure in (own, *self.gather(own)):
+            if failure:
+                raise failure
+
+
+def own_cores() -> int:
+    """This worker's share of its machine's cores, as far as they help to feed a GPU."""
+    from joblib import cpu_count
+
+    return min(16, max(1, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))))
 
 
 ALONE = Workers()

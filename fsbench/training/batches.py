@@ -11,7 +11,6 @@ import torch
 from numpy.typing import NDArray
 from PIL.Image import Image
 from torch import Tensor
-from torch.utils.data import Dataset
 
 from fsbench.data import ImageSet, Pipeline
 from fsbench.episodes import Episode, Protocol, Sampler
@@ -37,7 +36,7 @@ class Portion:
         return Portion([each.pin_memory() for each in self.pixels], self.labels, self.episodes, self.weight, self.seed)
 
 
-class Batches(Dataset[list[Portion]]):
+class Batches:
     """Item n is this device's portions of step n."""
 
     def __init__(

@@ -1,18 +1,19 @@
 """The training loop."""
 
 import math
-import os
+import sys
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
 import torch
-from joblib import cpu_count
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
+from fsbench.backbones.runtime import is_out_of_memory
 from fsbench.errors import FsbenchError
-from fsbench.evaluation.workers import Workers
+from fsbench.evaluation.workers import Workers, own_cores
 from fsbench.progress import note, progress
 from fsbench.training.batches import Batches, Portion, own_random_state
 from fsbench.training.jobs import Job
@@ -45,7 +46,9 @@ class Loop:
         try:
             with own_random_state():
                 self._train(state)
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             stage = self.job.stage
             mend = f"Take each batch in more passes: --set {self.name}.accumulate={2 * stage.accumulate}."
             if self.job.protocol and stage.batch <= stage.accumulate * self.workers.count:
@@ -69,7 +72,7 @@ class Loop:
     def _train(self, state: State) -> None:
         job, losses, saved = self.job, [], time.monotonic()
         with progress(self.name, job.total, state.step) as advance:
-            for portions in self._loader(state.step):
+            for portions in self._portions(state.step):
                 losses.append(self.stepper.step(portions, state.step / job.total))
                 state.step += 1
                 if math.isnan(losses[-1]):
@@ -116,14 +119,33 @@ class Loop:
             f"Try a lower --set {self.name}.lr (now {self.job.stage.lr:g}), or --precision fp32."
         )
 
-    def _loader(self, first: int) -> DataLoader[list[Portion]]:
+    def _portions(self, first: int) -> Iterator[list[Portion]]:
+        """Loaders are forked, since a method's file cannot be imported by name. That is safe only on Linux."""
         job, on_gpu = self.job, self.stepper.runtime.device.type == "cuda"
         batches = Batches(job.stage, job.data, job.protocol, self.stepper.pipeline, job.seed, self.workers)
-        spare = min(16, cpu_count() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1)
-        return DataLoader(
-            batches,
+        loaders = (own_cores() - 1 if on_gpu else 0) if self.loaders is None else self.loaders
+        forks = sys.platform == "linux" and loaders > 0
+        for item in DataLoader(
+            _Carrying(batches),
             batch_size=None,
             sampler=range(first, job.total),
-            num_workers=(max(0, spare) if on_gpu else 0) if self.loaders is None else self.loaders,
+            num_workers=loaders if forks else 0,
+            multiprocessing_context="fork" if forks else None,
             pin_memory=on_gpu,
-        )
+        ):
+            if isinstance(item, FsbenchError):
+                raise item
+            yield item
+
+
+@dataclass
+class _Carrying(Dataset[list[Portion] | FsbenchError]):
+    """Hands a user's mistake back as an item. Raised in a loader, its message would become a traceback."""
+
+    batches: Batches
+
+    def __getitem__(self, step: int) -> list[Portion] | FsbenchError:
+        try:
+            return self.batches[step]
+        except FsbenchError as error:
+            return error

@@ -32,9 +32,9 @@ def push(checkpoint: str | Path, repo: str, *, public: bool = False) -> str:
             delete_patterns=of_stages,
             commit_message="Upload an fsbench checkpoint",
         )
-    except (errors.HTTPError, errors.HFValidationError, errors.OfflineModeIsEnabled) as error:
+    except (errors.HTTPError, errors.OfflineModeIsEnabled, ValueError) as error:
         raise FsbenchError(
-            f"The upload to {target.repo} failed ({str(error).strip().splitlines()[0]}). Check the name and the "
-            "network, and log in with a token that can write there: `hf auth login`, or HF_TOKEN."
+            f"The upload to {target.repo} failed ({str(error).strip().splitlines()[0]}). Check the name, the model "
+            "card and the network, and log in with a token that can write there: `hf auth login`, or HF_TOKEN."
         ) from error
     return str(hub.HubPath(target.repo, commit.oid))

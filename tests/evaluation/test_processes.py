@@ -15,6 +15,8 @@ from tests.helpers import TINY_ARGS, interruptible, run_tiny, write_method
 
 EPISODES = 12
 ARGUMENTS = ["run", *TINY_ARGS, "--dataset", "digits", "--protocol", "3w2s3q", "--episodes", str(EPISODES)]
+TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
+TORCHRUN += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
 
 
 @pytest.fixture
@@ -70,21 +72,28 @@ def test_a_killed_run_resumes_where_it_was_with_the_same_result(method, how):
 
 def test_torchrun_resumes_a_lone_run_and_gives_its_result(method):
     kill_midway(method)
-    launcher = [
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--rdzv-backend=c10d",
-        "--rdzv-endpoint=127.0.0.1:0",
-        "--local-addr=127.0.0.1",
-    ]
     output, _ = start(
-        "--method", method, "--method", "deepemd", "--set", "passes=0", "--json", launcher=launcher
+        "--method", method, "--method", "deepemd", "--set", "passes=0", "--json", launcher=TORCHRUN
     ).communicate()
     workers = Path("log").read_text().split()
     assert sorted(map(workers.count, set(workers))) == [4, 4]
     alone = run_tiny([method, "deepemd"], episodes=EPISODES, settings={"passes": 0}, force=True)
     assert [each["episode_accuracies"] for each in json.loads(output)] == [each.episode_accuracies for each in alone]
+
+
+def test_a_trial_that_diverges_in_one_worker_is_lost_for_both():
+    """The features are also exchanged in many slices."""
+    adapt = """
+        head = fsbench.nearest_centroid(support)
+        return lambda queries: head(queries) / (1 if os.environ.get("RANK") != "1" else self.divisor)
+    """
+    top = "import os\nfrom fsbench.evaluation import features\nfeatures.EXCHANGE_BYTES = 1000"
+    file = write_method("brittle", adapt, top=top, body="divisor: float = 1")
+    Path("split.json").write_text('{"val": ["0", "1", "2"], "test": ["3", "4", "5"]}')
+    line = f"-m fsbench tune --method {file} --class-split split.json --grid divisor=1,0,2 --json".split()
+    trials = json.loads(subprocess.check_output([sys.executable, *TORCHRUN, *line, *ARGUMENTS[1:]]))["trials"]
+    (alone,) = run_tiny(episodes=EPISODES, split="val", class_split="split.json", force=True)
+    assert [each["accuracies"]["digits:split"] for each in trials] == [alone.accuracy, None, alone.accuracy]
 
 
 def test_two_runs_at_once_share_a_cache_and_a_folder(method):

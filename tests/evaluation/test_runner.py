@@ -104,14 +104,15 @@ def test_features_beyond_the_memory_cap_are_computed_again(monkeypatch):
     assert evaluator.accuracies(synthetic_images(), episodes) == expected
 
 
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated")])
 @pytest.mark.parametrize("name", ["protonet", "last_block"])
-def test_running_out_of_memory_makes_chunks_smaller(name):
+def test_running_out_of_memory_makes_chunks_smaller(name, error):
     evaluator = tiny_evaluator(fsbench.find_method(name), Runtime.choose("cpu", "fp32"))
     expected = evaluator.accuracies(synthetic_images(), [tiny_episode()])
 
     def limit(_, inputs):
         if len(inputs[0]) > 2:
-            raise torch.OutOfMemoryError
+            raise error
 
     evaluator.model.net.blocks[0].register_forward_pre_hook(limit)
     assert evaluator.accuracies(synthetic_images(), [tiny_episode()]) == expected

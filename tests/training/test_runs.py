@@ -1,6 +1,7 @@
 """What `train` leaves behind, what it shares, and what it refuses."""
 
 import json
+import multiprocessing
 import os
 import shutil
 from pathlib import Path
@@ -272,3 +273,22 @@ def test_weights_from_another_data_sets_base_classes_are_declared_so(train, hues
     same, other = (train("protonet", init=first, dataset=data, out=f"on-{data.name}") for data in (hues, Path("other")))
     assert read_checkpoint(str(same)).config.pretraining == "base-classes"
     assert read_checkpoint(str(other)).config.pretraining == "base classes of hues"
+
+
+def test_a_loaders_message_arrives_without_a_traceback(train, monkeypatch):
+    def changed(store, row):
+        raise FsbenchError("The image has changed.")
+
+    monkeypatch.setattr(Store, "image", changed)
+    with pytest.raises(FsbenchError, match=r"^The image has changed\.$"):
+        train(loaders=1)
+
+
+def test_loaders_work_where_python_would_not_fork_them(train, monkeypatch):
+    """As from Python 3.14 on. Neither a sampler nor a method's file survives pickling."""
+    monkeypatch.setattr(
+        multiprocessing.context._default_context, "_actual_context", multiprocessing.get_context("spawn")
+    )
+    recipe = "def recipe(self, plan):\n    return [fsbench.EpisodicStage(name='episodes', method=self)]"
+    file = write_method("mine", "return fsbench.nearest_centroid(support)", body=recipe)
+    assert len(metrics(train(file, loaders=1), "episodes")) == 2

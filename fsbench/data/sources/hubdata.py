@@ -1,7 +1,6 @@
 """Data sets on the Hugging Face Hub, downloaded by `datasets` and then read from its Arrow files."""
 
 import re
-from http import HTTPStatus
 from pathlib import Path
 
 from fsbench.data.sources.base import part_name
@@ -9,7 +8,7 @@ from fsbench.data.sources.columns import Columns
 from fsbench.data.sources.folders import IMAGE_SUFFIXES
 from fsbench.data.sources.tables import ArrowShard, Table
 from fsbench.errors import FsbenchError
-from fsbench.hub import HubPath
+from fsbench.hub import HubPath, raise_refusal
 from fsbench.progress import note
 from fsbench.storage import remembered
 
@@ -52,16 +51,13 @@ def _download(address: HubPath) -> dict[str, list[str]]:
     except (datasets.exceptions.DataFilesNotFoundError, datasets.data_files.EmptyDatasetError) as error:
         raise FsbenchError(f"{address} holds no data files that `datasets` can read.") from error
     except (ConnectionError, FileNotFoundError) as error:  # out of reach, `datasets` may report a missing local file
-        if _rate_limited(error):
-            raise FsbenchError(
-                f"The Hugging Face Hub is limiting requests, so {address} was not downloaded. Run the command again "
-                "in a few minutes. `hf auth login` or HF_TOKEN raises the limit."
-            ) from error
+        raise_refusal(address, error)
         raise FsbenchError(
             f"{address} is not cached, and the Hugging Face Hub cannot be reached. Check the network and "
             "HF_HUB_OFFLINE, or run `fsbench data prepare` on a connected machine that shares HF_HOME."
         ) from error
     except Exception as error:  # a loading script, a missing configuration, a broken connection, a full disk
+        raise_refusal(address, error)
         raise FsbenchError(f"Cannot load {address}: {str(error.__cause__ or error).strip()}") from error
     files = {str(part): [file["filename"] for file in rows.cache_files] for part, rows in parts.items()}
     commits = {Path(file).parent.name for each in files.values() for file in each}
@@ -74,13 +70,6 @@ def _download(address: HubPath) -> dict[str, list[str]]:
     if not address.path and any(rows.info.builder_name == "imagefolder" for rows in parts.values()):
         _require_all_images(address.repo, min(commits), sum(map(len, parts.values())))
     return files
-
-
-def _rate_limited(error: BaseException | None) -> bool:
-    if error is None:
-        return False
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    return status == HTTPStatus.TOO_MANY_REQUESTS or _rate_limited(error.__cause__ or error.__context__)
 
 
 def _commit(repo: str, revision: str) -> str | None:
