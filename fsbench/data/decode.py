@@ -49,9 +49,9 @@ def impostor(start: bytes) -> str | None:
 def to_rgb(image: Image.Image) -> Image.Image:
     """8-bit RGB, with transparency flattened on white."""
     if image.mode.startswith(("I", "F")):
-        values = np.asarray(image)
         if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):  # Pillow widens 16-bit PGM files
             raise ValueError("its 32-bit or signed values have no fixed range (save it with 8 or 16 bits a channel)")
+        values = np.asarray(image, np.int32)  # NumPy 2.0 crashes if it compares big-endian ones with -1
         grey = np.where(values == image.info.get("transparency", -1), 255, values >> 8)
         image = Image.fromarray(grey.astype(np.uint8))
     if image.has_transparency_data:
