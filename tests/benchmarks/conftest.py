@@ -1,14 +1,25 @@
 import time
+from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from fsbench.backbones import Runtime
+from fsbench.episodes import Pool
 
 
 @pytest.fixture
 def device():
     return Runtime.choose().device
+
+
+def first_images(data, count):
+    """The same classes with fewer images, which are all that need encoding."""
+    pool = data.pool
+    rows = np.arange(len(pool)) - np.repeat(pool.starts, pool.sizes) < count
+    smaller = Pool(pool.classes, (count,) * len(pool.classes), pool.ids[rows])
+    return replace(data, pool=smaller, store=data.store.take(rows), status="custom")
 
 
 def timed(function):

@@ -1,32 +1,51 @@
-"""The default precision against fp32, paired on real episodes."""
+"""bf16 against fp32, paired on real episodes of CIFAR-FS's validation classes."""
+
+from contextlib import nullcontext
 
 import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map_only
 
 import fsbench
 from fsbench.backbones import Runtime
-from fsbench.results import mean_interval
+from fsbench.results.paired import paired_test
+from tests.benchmarks.conftest import first_images
 
-pytestmark = pytest.mark.skipif(Runtime.choose().precision == "fp32", reason="the default precision here is fp32")
-
-
-def difference(method, **options):
-    default, fp32 = (
-        fsbench.run(method, "vit_small", dataset="cifar_fs", split="val", precision=each, **options)[0]
-        for each in ("auto", "fp32")
-    )
-    mean, width = mean_interval(
-        [a - b for a, b in zip(default.episode_accuracies, fp32.episode_accuracies, strict=True)]
-    )
-    print(f"\n{method}: {default.precision} minus fp32 is {mean:+.2f} ± {width:.2f} points")
-    return mean, width
+aten = torch.ops.aten
+PRODUCTS = (aten.mm, aten.addmm, aten.bmm, aten.convolution, aten.convolution_backward)
 
 
-@pytest.mark.parametrize("method", ["protonet", "lt_ncc", "baseline_pp"])
-def test_frozen_features(real_data, method):
-    assert abs(difference(method, image_size=96, episodes=2000)[0]) <= 0.1
+class RoundedProducts(TorchDispatchMode):
+    """What bf16 hardware computes: bf16 factors, sums in fp32, a bf16 result. torch's own fallback is 10× slower."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if operation.overloadpacket not in PRODUCTS or args[0].dtype != torch.bfloat16:
+            return operation(*args, **kwargs or {})
+        result = operation(*tree_map_only(torch.Tensor, torch.Tensor.float, args), **kwargs or {})
+        return tree_map_only(torch.Tensor, torch.Tensor.bfloat16, result)
+
+
+def differences(methods, **options):
+    options["dataset"] = first_images(fsbench.load_dataset("cifar_fs", "val"), 100)
+    exact = fsbench.run(methods, "vit_small", precision="fp32", **options)
+    native = Runtime.choose().precision == "bf16"
+    with nullcontext() if native else RoundedProducts():
+        rounded = fsbench.run(methods, "vit_small", precision="bf16", **options)
+    found = [paired_test(a.episode_accuracies, b.episode_accuracies) for a, b in zip(rounded, exact, strict=True)]
+    for method, each in zip(methods, found, strict=True):
+        print(f"\n{method}, {'native' if native else 'emulated'}: {each.difference:+.2f} ± {each.ci95:.2f} points")
+    assert all(each.ties < each.episodes for each in found), "the two precisions computed the same"
+    return found
+
+
+def test_frozen_features(real_data):
+    found = differences(["protonet", "lt_ncc", "baseline_pp"], image_size=96, episodes=600)
+    assert all(abs(each.difference) <= 0.1 for each in found)
 
 
 @pytest.mark.parametrize("method", ["ett", "pmf"])
 def test_an_adapted_backbone(real_data, method):
-    mean, width = difference(method, image_size=64, protocol="5w1s", episodes=30)
-    assert abs(mean) + width <= 0.75
+    """Queries cost far less than episodes, and more of them narrow the interval too."""
+    (found,) = differences([method], image_size=64, protocol="5w1s60q", episodes=20)
+    assert abs(found.difference) + found.ci95 <= 0.75

@@ -1,22 +1,13 @@
 """How far precision alone moves an episode's accuracy. The tolerances of `verify --replay` rest on these figures."""
 
-from dataclasses import replace
 from statistics import fmean, stdev
 
 import numpy as np
 import pytest
 
 import fsbench
-from fsbench.episodes import Pool
 from fsbench.reports.leaderboard.replay import disagreement
-
-
-def first_images(data, count):
-    """The same classes with fewer images, which are all that need encoding."""
-    pool = data.pool
-    rows = np.arange(len(pool)) - np.repeat(pool.starts, pool.sizes) < count
-    smaller = Pool(pool.classes, (count,) * len(pool.classes), pool.ids[rows])
-    return replace(data, pool=smaller, store=data.store.take(rows), status="custom")
+from tests.benchmarks.conftest import first_images
 
 
 @pytest.mark.parametrize(
