@@ -253,8 +253,8 @@ def checkout(tmp_path, monkeypatch):
     shutil.copytree(pin.PINS.parent / "classes", tmp_path / "data/classes")
     monkeypatch.setattr(pin, "BENCHMARKS", shutil.copytree(pin.BENCHMARKS, tmp_path / "data/benchmarks"))
     monkeypatch.setattr(pin, "PINS", write(tmp_path / "data/pins.toml", "# Pins\n"))
-    for module in "declaration", "benchmark":
-        monkeypatch.setattr(f"fsbench.data.{module}.files", lambda _: tmp_path / "data")
+    for module in "fsbench.data.declaration", "fsbench.storage":
+        monkeypatch.setattr(f"{module}.files", lambda _: tmp_path / "data")
     declaration.packaged.cache_clear()
     yield
     declaration.packaged.cache_clear()
