@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from fsbench.method import Stage as Stage
     from fsbench.method import find_method as find_method
     from fsbench.method.stage import Share as Share
-    from fsbench.method.template import new_method as new_method
     from fsbench.nn.adapters import Offset as Offset
     from fsbench.nn.adapters import attach as attach
     from fsbench.nn.adapters import identity_map as identity_map
@@ -63,6 +62,7 @@ if TYPE_CHECKING:
     from fsbench.reports.plots.training import plot_training as plot_training
     from fsbench.reports.table import table as table
     from fsbench.results import Result as Result
+    from fsbench.template import new_method as new_method
     from fsbench.training.augment import colour_jitter as colour_jitter
     from fsbench.training.augment import distort as distort
     from fsbench.training.augment import rand_augment as rand_augment

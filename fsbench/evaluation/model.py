@@ -9,7 +9,7 @@ from fsbench.backbones import Runtime, Weights, frozen_copy, load_parts, view
 from fsbench.backbones.runtime import seeded
 from fsbench.errors import FsbenchError
 from fsbench.method import Method, method_name
-from fsbench.method.registry import is_registered
+from fsbench.plugins import method_loaders
 
 
 def build_model(method: Method, weights: Weights, runtime: Runtime, *, trained: bool = True) -> nn.Module:
@@ -42,7 +42,7 @@ def require_stages(method: Method, stages: list[str], backbone: str) -> None:
 
 def _how_to_train(method: Method, backbone: str) -> str:
     name = address = method_name(method)
-    if method.source and not is_registered(name):
+    if method.source and name not in method_loaders():
         address = shlex.quote(os.path.relpath(method.source.files[0]))
     return (
         "Run this, with your data set:\n"

@@ -2,15 +2,13 @@
 
 import dataclasses
 import importlib
-import importlib.util
 import inspect
-import pkgutil
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
 from typing import get_args
@@ -19,11 +17,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from fsbench.errors import FsbenchError, problems, unknown
 from fsbench.method.contract import FeatureMethod, ImageMethod, Method
+from fsbench.plugins import GROUP, method_loaders
 from fsbench.progress import note
 from fsbench.storage import digest
 
 MethodLike = str | Path | Method | type[Method]
-GROUP = "fsbench.methods"
 _FILE_PREFIX = "_fsbench_file_"
 
 
@@ -36,7 +34,7 @@ def find_method(method: MethodLike) -> Method:
         found: object = method
     else:
         name = str(method)
-        loaders = {name: partial(_import_file, Path(name))} if name.endswith(".py") else _loaders()
+        loaders = {name: partial(_import_file, Path(name))} if name.endswith(".py") else method_loaders()
         if name not in loaders:
             raise unknown("method", name, loaders, "The path of a .py file works too.")
         with _blaming(name):
@@ -49,16 +47,12 @@ def find_method(method: MethodLike) -> Method:
 def registered_methods() -> dict[str, Method]:
     """Every installed method. A broken one is reported and left out."""
     methods = {}
-    for name in sorted(_loaders()):
+    for name in sorted(method_loaders()):
         try:
             methods[name] = find_method(name)
         except FsbenchError as error:
             note(str(error))
     return methods
-
-
-def is_registered(name: str) -> bool:
-    return name in _loaders()
 
 
 def method_name(method: Method) -> str:
@@ -75,27 +69,6 @@ def method_name(method: Method) -> str:
         if entry.module == package and not entry.attr:
             return stem
     return cls.__name__
-
-
-def _loaders() -> dict[str, Callable[[], object]]:
-    """An entry point names a class, a module, or a package whose every public module is a method."""
-    loaders: dict[str, Callable[[], object]] = {}
-    for entry in sorted(entry_points(group=GROUP), key=lambda each: getattr(each.dist, "name", "") != "fsbench"):
-        for name, loader in _offered(entry).items():
-            if loaders.setdefault(name, loader) is not loader:
-                note(f"Plug-in {entry.value} also has a method named {name!r}; it is ignored. Rename it.")
-    return loaders
-
-
-def _offered(entry: EntryPoint) -> dict[str, Callable[[], object]]:
-    try:
-        spec = None if entry.attr else importlib.util.find_spec(entry.module)
-    except Exception:  # loading it will raise the same error, under its name
-        spec = None
-    if spec is None or spec.submodule_search_locations is None:
-        return {entry.name: entry.load}
-    names = (module.name for module in pkgutil.iter_modules(spec.submodule_search_locations))
-    return {name: partial(importlib.import_module, f"{entry.module}.{name}") for name in names if name[0] != "_"}
 
 
 @contextmanager

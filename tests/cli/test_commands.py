@@ -12,8 +12,8 @@ import fsbench
 from tests.helpers import TINY_ARGS, command
 
 
-def test_help_imports_nothing_heavy():
-    code = "import sys, fsbench.cli; print(*sys.modules)"
+def test_help_and_new_import_nothing_heavy():
+    code = "import sys, fsbench.cli; fsbench.new_method('mine'); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"torch", "numpy", "pydantic"} & set(modules)
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from fsbench.errors import FsbenchError
-from fsbench.method.registry import is_registered
+from fsbench.plugins import method_loaders
 
 TEMPLATE = '''"""Cite the paper here."""
 
@@ -40,7 +40,7 @@ def new_method(name: str | Path) -> Path:
         raise FsbenchError(
             f"{file.stem!r} cannot name a method. Use letters, digits and underscores, such as my_method."
         )
-    if is_registered(file.stem):
+    if file.stem in method_loaders():
         raise FsbenchError(f"There is a method called {file.stem} already. Choose another name.")
     class_name = "".join(word[:1].upper() + word[1:] for word in re.split("[_-]", file.stem))
     if class_name in ("None", "True", "False", "Tensor"):
