@@ -17,6 +17,7 @@ Stage = Annotated[str | None, Option(metavar="NAME", help="The checkpoint's stag
 ImageSize = Annotated[int | None, Option(metavar="PX", min=1, help="Image side.  [default: the backbone's own]")]
 Pipeline = Annotated[str | None, Option(metavar="NAME", help="Resizing and normalisation: fsbench list pipelines.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeats.")]
+Settings = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
 Device = Annotated[str, Option(metavar="D", help="auto (CUDA when present), cpu, cuda, cuda:N or mps.")]
 Precision = Annotated[str, Option(metavar="P", help="auto (bf16 where the hardware has it), fp32 or bf16.")]
 

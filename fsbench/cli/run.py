@@ -1,6 +1,8 @@
 """`fsbench run`"""
 
 import json
+import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -30,7 +32,7 @@ def run(
     image_size: options.ImageSize = None,
     pipeline: options.Pipeline = None,
     assignments: options.Set = None,
-    settings: Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")] = None,
+    settings: options.Settings = None,
     device: options.Device = "auto",
     precision: options.Precision = "auto",
     data_dir: options.DataDir = None,
@@ -86,9 +88,8 @@ def run(
         print(flush=True)
         note(f"Results are in {out}.")
     if not dataset and benchmark in (None, "quick") and results:
-        model = f"--checkpoint {checkpoint}" if checkpoint else f"--backbone {results[0].backbone}"
-        methods = " ".join(f"--method {each}" for each in method)
-        note(f"This is only a first look. For a real benchmark: fsbench run {methods} {model} --benchmark cifar-fs")
+        command = shlex.join(["fsbench", *sys.argv[1:], "--benchmark", "cifar-fs"])
+        note(f"This is only a first look. For a real benchmark: {command}")
 
 
 def summary(results: Sequence["Result"]) -> str:

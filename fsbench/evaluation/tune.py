@@ -19,6 +19,8 @@ from fsbench.results import Result
 from fsbench.results.record import BACKBONE
 from fsbench.storage import digest, slug
 
+ROUNDING = 1e-4
+"""In points. A record keeps four decimals of each episode's accuracy, so equal means can differ by this much."""
 LOADING = ("data_dir", "class_split", "image_column", "label_column")
 
 
@@ -148,4 +150,5 @@ def _best(trials: Sequence[Trial], datasets: Sequence[str]) -> Trial:
     finished = [trial for trial in trials if all(trial.accuracies[name] is not None for name in datasets)]
     if not finished:
         raise FsbenchError(f"Every trial diverged on {' or '.join(datasets)}. Try lower learning rates.")
-    return max(finished, key=lambda trial: sum(trial.accuracies[name] or 0 for name in datasets))
+    means = [statistics.fmean(trial.accuracies[name] or 0 for name in datasets) for trial in finished]
+    return next(trial for trial, mean in zip(finished, means, strict=True) if mean >= max(means) - ROUNDING)

@@ -1,6 +1,7 @@
 """What to call each result. Results share a name, and so a row, only if they share a set-up."""
 
 import json
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
@@ -122,8 +123,13 @@ def _add_settings(drafts: Sequence[_Draft]) -> None:
         for draft in alike:
             own = {key: value for key, value in draft.result.settings.items() if not key.startswith(BACKBONE)}
             keys = varied if file else varied.union(draft.result.changed_settings)
-            draft.method += [f"{file.name} settings"] if file else []
+            draft.method += [_file_name(file.name)] if file else []
             draft.method += [assignment(key, own[key]) for key in sorted(keys & own.keys())]
+
+
+def _file_name(stem: str) -> str:
+    """`fsbench tune` names its files METHOD-HASH."""
+    return "tuned" if re.fullmatch(r".+-[0-9a-f]{8}", stem) else f"{stem} settings"
 
 
 def _add_backbone_options(drafts: Sequence[_Draft]) -> None:

@@ -137,7 +137,7 @@ def _marks(result: Result) -> tuple[str, ...]:
     marks = {
         result.split: result.split != "test",
         f"{data.status} copy": data.status in ("partial", "altered"),
-        f"without {len(data.excluded_classes)} small classes": bool(data.excluded_classes),
+        f"without {len(data.excluded_classes)} classes": bool(data.excluded_classes),
         "classes seen in training": bool(data.seen_classes),
     }
     return tuple(mark for mark, applies in marks.items() if applies)

@@ -51,6 +51,8 @@ def table(
         notes.append(f"{mark}: the best, and its ties by Meta-Dataset's rule.")
     if "Avg. rank" in grid.headers:
         notes.append("Ranks are among the rows of one section that fill every column.")
+    if len(columns) > 1 and rows and "Mean" not in grid.headers:
+        notes.append("No row fills every column, so there are no means or average ranks.")
     if costs and rows:
         notes.append("GMACs are for one 5w5s episode. Seconds depend on the machine and on what was cached.")
     notes += [f"Published: {citation}." for citation in dict.fromkeys(citations)]

@@ -23,7 +23,7 @@ def test_the_quick_benchmark_is_the_default_and_says_what_it_is(cli):
     assert code == 0
     assert out.splitlines()[2].split()[:5] == ["protonet", "test_vit", "digits", "5w5s", "20"]
     assert "first look" in err
-    assert "--benchmark cifar-fs" in err
+    assert "fsbench run --method protonet --backbone test_vit --checkpoint random --benchmark cifar-fs" in err
     (file,) = Path("results").glob("*.json")
     assert json.loads(file.read_text())["image_size"] == 96
 

@@ -7,6 +7,7 @@ import fsbench
 from fsbench import FsbenchError
 from fsbench.evaluation.entries import plan_entries
 from fsbench.evaluation.job import Job
+from fsbench.evaluation.tune import Trial, _best
 from tests.helpers import TINY, TINY_ARGS, run_tiny, write_method
 
 OPTIONS = TINY | {"protocol": "3w2s3q", "episodes": 6}
@@ -111,3 +112,9 @@ def test_a_class_split_gives_a_named_data_set_its_validation_classes(signed):
     Path("mine.json").write_text('{"val": ["0", "1", "2"], "test": ["3", "4", "5"]}')
     tuning = fsbench.tune(signed, grid={"sign": [-1, 1]}, dataset="digits", class_split="mine.json", **OPTIONS)
     assert (tuning.best.settings, tuning.best.results[0].data.classes) == ({"sign": 1}, 3)
+
+
+def test_rounding_does_not_break_a_tie():
+    trials = [Trial({}, [], {"a": a, "b": b}) for a, b in [(76.6666, 36.6667), (80, 33.33335), (70, 40)]]
+    assert _best(trials, ["a", "b"]) is trials[0]
+    assert _best(trials, ["a"]) is trials[1]

@@ -60,6 +60,15 @@ def test_shots_and_ways_hold_the_other_fixed():
         fsbench.plot_ways(results[:3])
 
 
+def test_a_row_keeps_its_colour_between_plots_and_accuracy_stays_a_percentage():
+    swept = [result(scores=[0, 100], protocol=each) for each in ("5w1s", "5w5s")]
+    results = [result("other", episodes=2, dataset="fc100"), *swept]
+    cost, shots = fsbench.plot_cost(results), fsbench.plot_shots(results)
+    assert legend(shots) == ["protonet on vit_small"]
+    assert shots.legends[0].legend_handles[0].get_color() == cost.legends[0].legend_handles[1].get_color()
+    assert shots.axes[0].get_ylim() == (-1, 101)
+
+
 def test_training_curves_survive_a_resume_and_a_kill(capsys):
     steps = [{"step": 1, "loss": 3}, {"step": 2, "loss": 9}, {"step": 2, "loss": 2, "val_accuracy": 40}]
     log = Path("run/stages/teacher/metrics.jsonl")
@@ -89,16 +98,18 @@ def test_stages_keep_their_order_in_a_copied_folder_and_across_runs():
 
 
 def test_tsne_moves_only_if_the_method_adapts():
-    def places(method, **settings):
+    def places(method, **options):
         figure = fsbench.plot_tsne(
-            "digits", method=method, checkpoints=["random"], protocol="3w3s5q", settings=settings, **TINY
+            "digits", method=method, checkpoints=["random"], protocol="3w3s5q", **options, **TINY
         )
         return [np.concatenate([each.get_offsets() for each in panel.collections]) for panel in figure.axes]
 
     before, after = places("protonet")
     assert before.shape == (24, 2)
     assert np.array_equal(before, after)
-    same, adapted = places("ett", steps=2, lr=0.01)
+    Path("still.toml").write_text("steps = 0\nprefix = 'none'")
+    assert np.array_equal(*places("ett", settings_file="still.toml"))
+    same, adapted = places("ett", settings={"steps": 2, "lr": 0.01})
     assert np.array_equal(before, same)
     assert not np.allclose(before, adapted, atol=0.1)
 

@@ -185,6 +185,11 @@ def test_one_fault_stops_the_whole_submission(clone, honest):
     assert contents(clone) == before
 
 
+def test_a_first_look_does_not_ride_along(clone, honest):
+    outside = honest.model_copy(update={"benchmark": None, "benchmark_version": None, "key": "outside"})
+    assert [file.name for file in fsbench.submit([honest, outside])] == [outside.file_name]
+
+
 def test_an_entry_is_replaced_only_on_request(clone, honest):
     (old,) = fsbench.submit(honest)
     assert fsbench.submit(honest) == []

@@ -68,6 +68,12 @@ def test_a_settings_file_makes_one_row_unless_set_overrides_it():
     assert found == ["ett (mine settings, steps=40)", "ett (mine settings, steps=5)"]
 
 
+def test_tuned_rows_show_a_hash_only_to_be_told_apart():
+    first, second = (ett({"settings_source": {"name": f"ett-{each}", "hash": each}}) for each in ("a" * 8, "b" * 8))
+    assert names(first)[0][0] == "ett (tuned)"
+    assert [name for name, _ in names(first, second)] == ["ett (tuned, file aaaaaaaa)", "ett (tuned, file bbbbbbbb)"]
+
+
 def test_replacing_a_files_value_makes_another_row():
     Path("mine.toml").write_text("lr = 0.2")
 

@@ -19,7 +19,20 @@ IMAGE_SUFFIXES = (
     *(".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".jxl", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".svg"),
 )
 """Files that must be readable. Those in formats that fsbench cannot decode are refused, not passed over."""
-CLUTTER_SUFFIXES = (".txt", ".md", ".csv", ".json", ".xml", ".yaml", ".yml", ".ini", "thumbs.db", ".ds_store")
+CLUTTER_SUFFIXES = (
+    ".txt",
+    ".md",
+    ".csv",
+    ".json",
+    ".xml",
+    ".yaml",
+    ".yml",
+    ".ini",
+    ".xmp",
+    ".aae",
+    "thumbs.db",
+    ".ds_store",
+)
 CLUTTER_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", ".ipynb_checkpoints", ".git", ".cache", ".AppleDouble"}
 
 

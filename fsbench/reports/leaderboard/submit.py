@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from fsbench.data import benchmarks
+from fsbench.data.tasks import QUICK
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
 from fsbench.reports.leaderboard.checkout import Checkout, entry_files
@@ -35,7 +36,11 @@ def submit(
     accepted: dict[Path, Result] = {}
     methods: dict[Path, Path] = {}
     replaced, faults, notes = [], [], []
-    for result in load_results(results):
+    given = load_results(results)
+    for result in given:
+        if result.benchmark == QUICK and any(each.benchmark != QUICK for each in given):
+            notes.append(f"Leaving out {result.file_name}, which is only a first look.")
+            continue
         if result in [*present.values(), *accepted.values()]:
             notes.append(f"{result.file_name} is already on the leaderboard.")
             continue
@@ -62,6 +67,7 @@ def submit(
     for target, source in methods.items():
         with atomic(target) as temporary:
             temporary.write_bytes(source.read_bytes())
+        notes.append(f"methods/{target.name} is the one that counts from now on. You can delete {source}.")
     for target, result in accepted.items():
         result.save(target.parent)
     for file in set(replaced) - accepted.keys():

@@ -56,7 +56,7 @@ def plot_cost(results: Results, out: str | Path | None = None, *, cost: str = "m
         front = pareto_front(points)
         steps = zip(*front, (max(costs), front[-1][1]), strict=True)
         (line,) = panel.step(*steps, where="post", color="0.55", linestyle="--", linewidth=1, zorder=1)
-        panel.set(title=literal(column.title()), xlabel=label, ylabel="Accuracy (%)")
+        _label(panel, column, label)
     handles = {}
     for row, (name, handle) in zip(rows, _handles(rows).items(), strict=True):
         bound = cost == "macs" and any(each.audit.uncounted for each in row.results)
@@ -87,7 +87,7 @@ def _sweep(results: Results, axis: str, example: str) -> Figure:
     if not sweeps:
         raise FsbenchError(f"No two of these results differ in their {axis} alone. Run with, say, {example}.")
 
-    rows = [row for row in rows if any(row.scores.keys() & columns.values() for columns in sweeps.values())]
+    swept = {column for columns in sweeps.values() for column in columns.values()}
     figure, axes = panels(len(sweeps))
     for panel, (family, columns) in zip(axes, sweeps.items(), strict=True):
         for index, row in enumerate(rows):
@@ -96,9 +96,15 @@ def _sweep(results: Results, axis: str, example: str) -> Figure:
             panel.set_xscale("log")
             panel.minorticks_off()
         panel.set_xticks([*columns], [*map(str, columns)])
-        panel.set(title=literal(family.title()), xlabel=axis.capitalize(), ylabel="Accuracy (%)")
-    add_legend(figure, _handles(rows))
+        _label(panel, family, axis.capitalize())
+    handles = _handles(rows)  # of all the rows, so that each has the colour that it has in the other plots
+    add_legend(figure, {str(row.name): handles[str(row.name)] for row in rows if swept & row.scores.keys()})
     return figure
+
+
+def _label(panel: Axes, column: Column, across: str) -> None:
+    low, high = panel.get_ylim()
+    panel.set(title=literal(column.title()), xlabel=across, ylabel="Accuracy (%)", ylim=(max(low, -1), min(high, 101)))
 
 
 def _draw(panel: Axes, index: int, scores: dict[float, Score]) -> None:

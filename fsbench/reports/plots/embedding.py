@@ -37,6 +37,7 @@ def plot_tsne(
     image_size: int | None = None,
     pipeline: str | None = None,
     settings: Mapping[str, Any] | None = None,
+    settings_file: str | Path | None = None,
     device: str = "auto",
     precision: str = "auto",
     data_dir: Path | None = None,
@@ -46,9 +47,9 @@ def plot_tsne(
     runtime = Runtime.choose(device, precision)
     data = load_dataset(dataset, split, data_dir=data_dir)
     drawn = Sampler(data.pool, parse_protocol(protocol), seed).episode(episode)
-    if settings and not method:
-        raise FsbenchError("--set changes a method's settings. Give --method too.")
-    entries, options = plan_entries([method], settings, None) if method else ([], {})
+    if (settings or settings_file) and not method:
+        raise FsbenchError("--set and --settings change a method's settings. Give --method too.")
+    entries, options = plan_entries([method], settings, settings_file) if method else ([], {})
 
     embeddings = []
     chosen: Sequence[str | Path | None] = checkpoints or (None,)
