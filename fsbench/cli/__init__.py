@@ -1,8 +1,6 @@
 """The command line: parse, call the Python API, print. Commands import what they need when they run."""
 
-import atexit
 import errno
-import gc
 import sys
 
 import typer
@@ -41,7 +39,6 @@ app.command()(leaderboard.submit)
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # or Python takes a second to collect torch's objects as it exits
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="fsbench")
