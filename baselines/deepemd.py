@@ -43,9 +43,8 @@ class DeepEMD(fsbench.FeatureMethod):
         if self.nodes != "fcn":
             return model.feature_map(images.flatten(0, 1)).mean((2, 3)).unflatten(0, images.shape[:2])
         cells = model.feature_map(images)
-        cells = cells.cpu() if cells.is_mps else cells  # MPS pools only to sizes that divide the map's
         maps = [cells, *(F.adaptive_avg_pool2d(cells, side) for side in (2, 3) if self.pyramid)]
-        return torch.cat([each.flatten(2) for each in maps], 2).mT.to(images.device)
+        return torch.cat([each.flatten(2) for each in maps], 2).mT
 
     def adapt(self, model: nn.Module, support: fsbench.Support) -> fsbench.Classifier:
         classes = fsbench.class_means(support.inputs, support)

@@ -1,6 +1,7 @@
-"""Users' names inside messages and Markdown. Whatever a name holds, it stays text."""
+"""Users' names inside messages, commands and Markdown. Whatever a name holds, it stays text."""
 
 import re
+import shlex
 from collections.abc import Iterable
 
 
@@ -19,3 +20,9 @@ def markdown(text: str) -> str:
     """An underscore inside a word means nothing to Markdown, so it is left as it is."""
     escaped = re.sub(r"[\\`*\[\]|~$&#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(text))
     return escaped.replace("<", "&lt;").replace(">", "&gt;")
+
+
+def shell_command(name: str, options: Iterable[tuple[str, object]]) -> str:
+    """An fsbench command, without the options whose value is None."""
+    words = [word for option, value in options if value is not None for word in (f"--{option}", str(value))]
+    return shlex.join(["fsbench", name, *words])

@@ -127,8 +127,7 @@ def outputs(vit: fsbench.ViT, head: nn.Module, crops: Tensor) -> Tensor:
         grid = net.patch_embed.proj(images)
         prefix = vit.embed(images.new_zeros(1, 3, vit.image_size, vit.image_size))[:, : net.num_prefix_tokens]
         own = net.pos_embed if net.no_embed_class else net.pos_embed[:, net.num_prefix_tokens :]
-        own = own.cpu() if own.is_mps else own  # torch 2.11 cannot differentiate the resampling on MPS
-        positions = resample_abs_pos_embed(own, list(grid.shape[2:]), num_prefix_tokens=0).to(grid.device)
+        positions = resample_abs_pos_embed(own, list(grid.shape[2:]), num_prefix_tokens=0)
         patches = net.norm_pre(net.patch_embed.norm(grid.flatten(2).mT) + positions)
         tokens = torch.cat([prefix.expand(len(images), -1, -1), patches], 1)
     features = vit.transform(tokens)

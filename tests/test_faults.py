@@ -25,6 +25,17 @@ COMMANDS = {
     "--set all.steps=4 --set all.batch=2 --set all.val_episodes=2",
 }
 WAIT_FOR_IMPORTS = "import fsbench.cli, fsbench.training.trainer; print(flush=True); fsbench.cli.main()"
+READ_ONLY_CACHE = """
+import errno, os, sys, fsbench.cli
+
+def refuse(event, arguments):  # permissions would not stop root
+    writes = event in ("os.mkdir", "os.remove", "os.utime") or (event == "open" and arguments[2] & os.O_ACCMODE)
+    if writes and str(arguments[0]).startswith(os.environ["FSBENCH_CACHE"]):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS), str(arguments[0]))
+
+sys.addaudithook(refuse)
+fsbench.cli.main()
+"""
 
 
 @pytest.fixture(params=COMMANDS)
@@ -108,3 +119,22 @@ def test_a_cache_that_cannot_be_written(cli, line, monkeypatch):
     assert code == 1
     assert "file/cache" in error
     assert "FSBENCH_CACHE" in error
+
+
+def test_a_filled_cache_on_a_read_only_disk(cli, line):
+    """Evaluation goes on. Training has a stage to lock there, and says so."""
+    assert cli(f"{line} --out first")[0] == 0
+    arguments = [sys.executable, "-c", READ_ONLY_CACHE, *line.split(), "--out", "second"]
+    done = subprocess.run(arguments, capture_output=True, text=True)
+    if line.startswith("train"):
+        assert (done.returncode, "FSBENCH_CACHE" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+    else:
+        assert outcome("second") == outcome("first")
+
+
+def test_two_at_once_on_one_cache_and_one_folder(line, undisturbed):
+    arguments = [sys.executable, "-m", "fsbench", *line.split(), "--out", "out"]
+    for twin in [subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) for _ in range(2)]:
+        error = twin.communicate()[1]
+        assert twin.returncode == 0 or "Another process is training in out" in error
+    assert outcome("out") == undisturbed[0]

@@ -32,8 +32,7 @@ from fsbench.data import IMAGENET_MEAN, IMAGENET_STD, Pipeline, get_pipeline
 from fsbench.errors import FsbenchError, problems, unknown
 from fsbench.progress import note
 from fsbench.results import WeightsInfo
-
-MODULE = "module"
+from fsbench.results.record import MODULE, RANDOM
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ def load_backbone(
     stored, address = None, str(checkpoint or "")
     if address.endswith(SUFFIXES):
         stored = read_foreign(address, backbone or DEFAULT_BACKBONE, stage)
-    elif address not in ("", "random"):
+    elif address not in ("", RANDOM):
         stored = read_checkpoint(address, stage)
         if backbone not in (None, stored.config.architecture):
             raise FsbenchError(
@@ -91,7 +90,7 @@ def load_backbone(
     config = stored.config if stored else untrained_config(name)
     config = _override(config, image_size, pipeline, options or {})
 
-    file, source, revision = None, "random", None
+    file, source, revision = None, RANDOM, None
     if stored:
         source, revision = stored.source, stored.revision
     elif pretrained and not address:

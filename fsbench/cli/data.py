@@ -107,7 +107,7 @@ def show(
     """Print the class sizes, and save a contact sheet of one episode as a model sees it."""
     from tabulate import tabulate
 
-    from fsbench.data import contact_sheet, get_pipeline, load_dataset
+    from fsbench.data import DATASETS, contact_sheet, get_pipeline, load_dataset
     from fsbench.episodes import Sampler, parse_protocol
 
     rules, steps = parse_protocol(protocol), get_pipeline(pipeline or "standard", image_size)
@@ -118,6 +118,8 @@ def show(
     )
     sizes = list(zip(data.pool.classes, data.pool.sizes, strict=True))
     print(_summary(data), tabulate(sizes, ["class", "images"], disable_numparse=[0]), sep="\n\n")
+    if data.name in DATASETS:
+        print(f"\nFrom {DATASETS[data.name].citation}.")
     if drop_small_classes:
         data = data.without_small_classes(rules.min_images)
     sheet = contact_sheet(data, Sampler(data.pool, rules, seed).episode(episode), steps)

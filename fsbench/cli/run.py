@@ -1,8 +1,6 @@
 """`fsbench run`"""
 
 import json
-import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +10,7 @@ from typer import Option
 import fsbench
 from fsbench.cli import options
 from fsbench.progress import is_first_worker, note
+from fsbench.text import shell_command
 
 if TYPE_CHECKING:
     from fsbench.results import Result
@@ -88,7 +87,9 @@ def run(
         print(flush=True)
         note(f"Results are in {out}.")
     if not dataset and benchmark in (None, "quick") and results:
-        command = shlex.join(["fsbench", *sys.argv[1:], "--benchmark", "cifar-fs"])
+        model = {"backbone": backbone, "checkpoint": checkpoint, "stage": stage, "settings": settings}
+        given = [*(("method", each) for each in method), *model.items(), *(("set", each) for each in assignments or ())]
+        command = shell_command("run", [*given, ("benchmark", "cifar-fs")])
         note(f"This is only a first look. For a real benchmark: {command}")
 
 

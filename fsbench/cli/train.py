@@ -1,6 +1,5 @@
 """`fsbench train` and `fsbench push`"""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +8,7 @@ from typer import Argument, Option
 import fsbench
 from fsbench.cli import options
 from fsbench.progress import is_first_worker, note
+from fsbench.text import shell_command
 
 
 def train(
@@ -67,11 +67,10 @@ def train(
     )
     if not is_first_worker():
         return
-    given = {"checkpoint": out, "dataset": dataset, "protocol": protocol, "data-dir": data_dir}
+    given = {"method": method, "checkpoint": out, "dataset": dataset, "protocol": protocol, "data-dir": data_dir}
     given |= {"class-split": class_split, "image-column": image_column, "label-column": label_column}
-    words = [word for name, value in given.items() if value for word in (f"--{name}", str(value))]
-    words += [word for key, value in settings.items() if "." not in key for word in ("--set", f"{key}={value}")]
-    command = shlex.join(["fsbench", "run", "--method", method, *words])
+    own = [("set", f"{key}={value}") for key, value in settings.items() if "." not in key]
+    command = shell_command("run", [*given.items(), *own])
     note(f"The checkpoint is in {out}." + ("" if stage else f" Evaluate it with\n  {command}"))
 
 

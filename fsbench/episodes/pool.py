@@ -41,11 +41,7 @@ class Pool:
 
     @classmethod
     def sort(
-        cls,
-        names: Sequence[str],
-        labels: NDArray[np.integer],
-        ids: NDArray[np.uint8],
-        hierarchy: Hierarchy | None = None,
+        cls, names: Sequence[str], labels: NDArray[np.integer], ids: NDArray[np.uint8]
     ) -> tuple["Pool", NDArray[np.intp]]:
         """The pool of images given in any order, and the position in that order of each of its rows.
 
@@ -59,7 +55,7 @@ class Pool:
         distinct[1:] = (np.diff(ranks[order]) != 0) | (np.diff(high[order]) != 0) | (np.diff(low[order]) != 0)
         order = order[distinct]
         present, sizes = np.unique(ranks[order], return_counts=True)
-        return cls(tuple(names[by_name[rank]] for rank in present), tuple(sizes.tolist()), ids[order], hierarchy), order
+        return cls(tuple(names[by_name[rank]] for rank in present), tuple(sizes.tolist()), ids[order]), order
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fsbench.backbones import Runtime, Weights
 from fsbench.data.tasks import Task
-from fsbench.errors import DivergedError, FsbenchError
+from fsbench.errors import FsbenchError
 from fsbench.evaluation import machine
 from fsbench.evaluation.audit import count_cost
 from fsbench.evaluation.evaluator import Evaluator
@@ -16,7 +16,7 @@ from fsbench.evaluation.feature_cache import FeatureCache
 from fsbench.evaluation.journal import Journal
 from fsbench.evaluation.model import build_model
 from fsbench.evaluation.workers import Workers
-from fsbench.method import FeatureMethod, Method, method_name, settings_of
+from fsbench.method import FeatureMethod, Method, method_label, method_name, settings_of
 from fsbench.method.settings import default_settings
 from fsbench.method.source import harness_hash
 from fsbench.progress import note, progress
@@ -43,7 +43,7 @@ class Job:
         folder = None if not self._is_repeatable else out / ".progress" if out else cache_dir("progress")
         journal = Journal(folder and folder / self.key)
         result = self._compute(journal, None if force else self._feature_cache(), workers)
-        if workers.rank == 0:
+        if workers.leads:
             if out:
                 result.save(out)
             journal.delete()
@@ -127,7 +127,7 @@ class Job:
         started = last = time.perf_counter()
         batches = evaluator.score(task.data, remaining, cache, workers)
         shown = progress(f"{name} on {task.data.name} {task.protocol}", len(task.episodes), len(scores))
-        with workers.failing_together(DivergedError), shown as advance:  # `tune` goes on to its next trial
+        with workers.scoring(), shown as advance:
             for batch in batches:
                 now = time.perf_counter()
                 journal.append(batch, (now - last) / workers.count)
@@ -149,7 +149,7 @@ class Job:
         return Result(
             key=self.key,
             method=method_name(method),
-            label=method.label(weights.config.stages) or method_name(method),
+            label=method_label(method, weights.config.stages),
             method_version=method.version,
             method_hash=method.source.hash if method.source else "unknown",
             transductive=method.transductive,

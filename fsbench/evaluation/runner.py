@@ -16,6 +16,7 @@ from fsbench.evaluation.model import assemble, require_stages
 from fsbench.evaluation.workers import Workers
 from fsbench.method import MethodLike
 from fsbench.results import Result
+from fsbench.results.record import RANDOM
 
 
 def run(
@@ -46,13 +47,15 @@ def run(
     out: str | Path | None = None,
     force: bool = False,
     download_only: bool = False,
+    fail_together: bool = False,
 ) -> list[Result]:
     """Evaluate methods on shared episodes, and return one result for each method, data set and protocol.
 
     The arguments are the options of `fsbench run`; `settings` is `--set` and `settings_file` is `--settings`. `method`,
     `dataset` and `protocol` also take lists. Results are stored, and stored ones reused, only if `out` names a folder.
+    Under torchrun, `fail_together` raises a method's divergence in every worker, for a caller that catches it.
     """
-    workers = Workers.join()
+    workers = Workers.join(fail_together)
     runtime = Runtime.choose(workers.device(device), precision)
     entries, options = plan_entries(as_list(method), settings, settings_file)
     datasets = as_list(dataset)
@@ -73,7 +76,7 @@ def run(
         label_column=label_column,
     )
     require_known_datasets(entries, {task.data.name for task in tasks})
-    has_own_size = checkpoint not in (None, "random") or isinstance(backbone, nn.Module)
+    has_own_size = checkpoint not in (None, RANDOM) or isinstance(backbone, nn.Module)
     if (benchmark or not datasets) and not (image_size or has_own_size):
         image_size = load_benchmark(benchmark or QUICK).image_size
     weights = load_backbone(

@@ -80,7 +80,7 @@ def tune(
             try:
                 results[name] = run(
                     method, backbone, dataset=data, split="val", episodes=episodes, settings=values,
-                    out=out / "trials", **options,
+                    out=out / "trials", fail_together=True, **options,
                 )  # fmt: skip
             except DivergedError as error:
                 note(f"With {values} on {name}: {error}")
@@ -104,7 +104,7 @@ def tune(
     name = f"{slug(owner)}-{study[:8]}"
     overrides = {target: addressed(trial) for target, trial in chosen.items()}
     file = out / f"{name}.toml"
-    if Workers.join().rank == 0:
+    if Workers.join().leads:
         SettingsFile(name, addressed(overall) | shared, overrides, chosen_on).write(file)
     return Tuning(trials, overall, chosen, file)
 

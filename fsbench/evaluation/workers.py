@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
+from fsbench.errors import DivergedError
+
 Value = TypeVar("Value")
 
 
@@ -17,14 +19,21 @@ Value = TypeVar("Value")
 class Workers:
     rank: int = 0
     count: int = 1
+    fail_together: bool = False
+    """Otherwise a worker whose method diverges raises at once, and torchrun stops the others."""
 
     @classmethod
-    def join(cls) -> "Workers":
+    def join(cls, fail_together: bool = False) -> "Workers":
         if int(os.environ.get("WORLD_SIZE", 1)) == 1:
             return ALONE
         if not distributed.is_initialized():
             distributed.init_process_group("gloo", timeout=timedelta(days=7))  # shares of a long run end far apart
-        return cls(distributed.get_rank(), distributed.get_world_size())
+        return cls(distributed.get_rank(), distributed.get_world_size(), fail_together)
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the worker that writes."""
+        return self.rank == 0
 
     def device(self, name: str) -> str:
         """The local worker's own GPU, unless `name` picks one."""
@@ -40,12 +49,14 @@ class Workers:
         return values
 
     @contextmanager
-    def failing_together(self, kind: type[Exception]) -> Iterator[None]:
-        """If the block raises `kind` in any worker, all raise it once all are through, and so they stay in step."""
+    def scoring(self) -> Iterator[None]:
+        """With `fail_together`, a divergence in any worker's block is raised in all, once all are through."""
         own = None
         try:
             yield
-        except kind as error:
+        except DivergedError as error:
+            if not self.fail_together:
+                raise
             own = error
         for failure in (own, *self.gather(own)):
             if failure:

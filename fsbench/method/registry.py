@@ -5,7 +5,7 @@ import importlib
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import entry_points
@@ -69,6 +69,11 @@ def method_name(method: Method) -> str:
         if entry.module == package and not entry.attr:
             return stem
     return cls.__name__
+
+
+def method_label(method: Method, stages: Sequence[str]) -> str:
+    """Its name in tables, with weights that went through these training stages."""
+    return method.label(stages) or method_name(method)
 
 
 @contextmanager

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pydantic import JsonValue
 
 from fsbench.mappings import grouped
-from fsbench.results import Result
-from fsbench.results.record import BACKBONE
+from fsbench.results import Result, SettingsSource
+from fsbench.results.record import BACKBONE, RANDOM
+from fsbench.storage import slug
 
 STOCK = "hf://timm/"
 
@@ -36,7 +37,7 @@ def has_stock_weights(result: Result) -> bool:
 
 
 def has_random_weights(result: Result) -> bool:
-    return result.weights.training is None and result.weights.source == "random"
+    return result.weights.training is None and result.weights.source == RANDOM
 
 
 def name_results(results: Sequence[Result], pool_seeds: bool = False, leaderboard: bool = False) -> list[Name]:
@@ -121,15 +122,16 @@ def _add_settings(drafts: Sequence[_Draft]) -> None:
         elif len(varied) > 2:
             varied = {key for key in varied if key in _differing([r for r in results if key not in r.changed_settings])}
         for draft in alike:
-            own = {key: value for key, value in draft.result.settings.items() if not key.startswith(BACKBONE)}
+            own = draft.result.method_settings
             keys = varied if file else varied.union(draft.result.changed_settings)
-            draft.method += [_file_name(file.name)] if file else []
+            draft.method += [_file_name(draft.result, file)] if file else []
             draft.method += [assignment(key, own[key]) for key in sorted(keys & own.keys())]
 
 
-def _file_name(stem: str) -> str:
+def _file_name(result: Result, file: SettingsSource) -> str:
     """`fsbench tune` names its files METHOD-HASH."""
-    return "tuned" if re.fullmatch(r".+-[0-9a-f]{8}", stem) else f"{stem} settings"
+    is_tunes = re.fullmatch(slug(result.method) + "-[0-9a-f]{8}", file.name) and file.chosen_on.startswith("validation")
+    return "tuned" if is_tunes else f"{file.name} settings"
 
 
 def _add_backbone_options(drafts: Sequence[_Draft]) -> None:

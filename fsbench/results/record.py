@@ -11,6 +11,8 @@ from fsbench.storage import slug, write_text
 
 BACKBONE = "backbone."
 """Among settings, the prefix of the backbone's options."""
+RANDOM, MODULE = "random", "module"
+"""The sources of weights that are untrained, and that came as a bare module."""
 Status = Literal["complete", "records", "partial", "altered", "custom"]
 
 
@@ -28,7 +30,7 @@ class Training(Record):
     seed: int
     recipe: str
     """A hash of the stages' settings and data but not the seed, so that repeats of one recipe share it."""
-    init: str = "random"
+    init: str = RANDOM
     protocol: str = "5w5s"
     settings: dict[str, JsonValue] = {}
     """This and the next three are the options that modified the preset."""
@@ -131,6 +133,10 @@ class Result(Record):
     hardware: str
     versions: dict[str, str]
     episode_accuracies: list[float]
+
+    @property
+    def method_settings(self) -> dict[str, JsonValue]:
+        return {key: value for key, value in self.settings.items() if not key.startswith(BACKBONE)}
 
     @property
     def file_name(self) -> str:

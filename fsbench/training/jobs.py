@@ -28,9 +28,9 @@ from fsbench.errors import FsbenchError
 from fsbench.mappings import under
 from fsbench.method import Method, Network, Stage, settings_of
 from fsbench.method.source import harness_hash
-from fsbench.results.record import Training
+from fsbench.results.record import RANDOM, Training
 from fsbench.storage import digest
-from fsbench.training.origin import RANDOM, takes
+from fsbench.training.origin import takes
 from fsbench.training.validation import Validation
 
 VERSION = 1

@@ -41,7 +41,7 @@ class Loop:
         state = State.restore(self.folder, self.stepper)
         self.workers.gather(None)  # all have read it before it can be replaced
         note(f"{self.name}: {self.job.total} steps" + (f", resuming after step {state.step}" if state.step else ""))
-        if self.leads:
+        if self.workers.leads:
             write_metrics(self.folder, state.log, afresh=True)
         try:
             with own_random_state():
@@ -55,7 +55,7 @@ class Loop:
                 mend = f"A pass is one episode already, so make that smaller: --set {self.name}.queries=N."
             device = self.stepper.runtime.device
             raise FsbenchError(f"Stage {self.name} does not fit in the memory of {device}. {mend}") from error
-        if self.leads:
+        if self.workers.leads:
             if state.best:
                 self.stepper.net.load_state_dict(state.best)
             self.job.save(self.stepper.net, self.folder)
@@ -64,10 +64,6 @@ class Loop:
     @property
     def name(self) -> str:
         return self.job.stage.name
-
-    @property
-    def leads(self) -> bool:
-        return self.workers.rank == 0
 
     def _train(self, state: State) -> None:
         job, losses, saved = self.job, [], time.monotonic()
@@ -81,7 +77,7 @@ class Loop:
                 if ends_epoch or state.step % LOG_STEPS == 0:
                     if not torch.stack([each.isfinite().all() for each in self._weights().values()]).all():
                         raise self._diverged(state.step)
-                    if self.leads:
+                    if self.workers.leads:
                         self._log(state, fmean(losses), ends_epoch)
                         if ends_epoch or time.monotonic() - saved > SAVE_SECONDS:
                             state.write(self.folder, self.stepper)
@@ -110,7 +106,7 @@ class Loop:
 
     def _diverged(self, step: int) -> FsbenchError:
         kept = "No state had been saved yet."
-        if self.leads and (good := State.restore(self.folder, self.stepper).step):
+        if self.workers.leads and (good := State.restore(self.folder, self.stepper).step):
             self.job.save(self.stepper.net, self.folder, "last-good")
             kept = f"The last good state, after step {good}, is kept, and --stage {self.name}/last-good evaluates it."
         kept = self.workers.gather(kept)[0]  # a worker that left sooner would have torchrun stop the one that saves

@@ -9,8 +9,9 @@ from fsbench.backbones import DEFAULT_BACKBONE, Weights, load_backbone
 from fsbench.backbones.catalog import find_architecture
 from fsbench.errors import FsbenchError
 from fsbench.method import Stage
+from fsbench.results.record import RANDOM
 
-RANDOM, PRETRAINED = "random", "pretrained"
+PRETRAINED = "pretrained"
 SMALL_WIDTH, SMALL_SIZE = 0.25, 32
 SMALL_TIMM_SIZE = 64
 """timm's own models cannot be narrowed, and see too little of 32 pixels."""

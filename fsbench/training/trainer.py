@@ -18,7 +18,8 @@ from fsbench.mappings import under
 from fsbench.method import MethodLike, Plan, find_method, method_name
 from fsbench.progress import note
 from fsbench.results.record import BACKBONE
-from fsbench.training import folders
+from fsbench.storage import copy_file
+from fsbench.training import folders, stage_cache
 from fsbench.training.card import write_card
 from fsbench.training.jobs import Job
 from fsbench.training.loop import Loop
@@ -88,13 +89,13 @@ def train(
     if not init and last.from_scratch and origin.published:
         note(f"Starting from random weights. `--init pretrained` would take {origin.name}'s published ones.")
 
-    with folders.claim(out, list(jobs.values())) if workers.rank == 0 else nullcontext():
+    with folders.claim(out, list(jobs.values())) if workers.leads else nullcontext():
         for job in jobs.values():
             _run_job(job, out, runtime, workers, loaders)
-        if workers.rank == 0:
+        if workers.leads:
             write_card(out, last.config())
             for name in (WEIGHTS, CONFIG):
-                folders.copy(last.folder(out) / name, out / name)
+                copy_file(last.folder(out) / name, out / name)
     workers.gather(None)
     return out
 
@@ -102,8 +103,8 @@ def train(
 def _run_job(job: Job, out: Path, runtime: Runtime, workers: Workers, loaders: int | None) -> None:
     folder = job.folder(out)
     with ExitStack() as stack:
-        if workers.rank == 0:
-            stack.enter_context(folders.shared(job, folder))
+        if workers.leads:
+            stack.enter_context(stage_cache.shared(job, folder))
         if not workers.gather(folders.is_finished(folder))[0]:
             stepper = Stepper(job.stage, job.network(out, runtime), job.origin.pipeline, runtime, workers)
             Loop(job, stepper, folder, workers, loaders).run()

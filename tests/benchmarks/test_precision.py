@@ -44,8 +44,8 @@ def test_frozen_features(real_data):
     assert all(abs(each.difference) <= 0.1 for each in found)
 
 
-@pytest.mark.parametrize("method", ["ett", "pmf"])
-def test_an_adapted_backbone(real_data, method):
+@pytest.mark.parametrize(("method", "episodes"), [("ett", 20), ("pmf", 50)])
+def test_an_adapted_backbone(real_data, method, episodes):
     """Queries cost far less than episodes, and more of them narrow the interval too."""
-    (found,) = differences([method], image_size=64, protocol="5w1s60q", episodes=20)
+    (found,) = differences([method], image_size=64, protocol="5w1s60q", episodes=episodes)
     assert abs(found.difference) + found.ci95 <= 0.75

@@ -29,9 +29,9 @@ def test_the_quick_benchmark_is_the_default_and_says_what_it_is(cli):
 
 
 def test_json_has_a_record_for_each_method_and_protocol(cli):
-    _, out, _ = cli(
-        "run --method protonet --method lt_ncc --protocol 2w1s --protocol 3w1s --episodes 1 --json", *TINY_ARGS
-    )
+    line = "run --method protonet --method lt_ncc --protocol 2w1s --protocol 3w1s --episodes 1 --set steps=2 --json"
+    _, out, err = cli(line, *TINY_ARGS)
+    assert "--method lt_ncc --backbone test_vit --checkpoint random --set steps=2 --benchmark cifar-fs\n" in err
     assert [(each["method"], each["protocol"], each["ci95"]) for each in json.loads(out)] == [
         (method, protocol, None) for method in ("protonet", "lt_ncc") for protocol in ("2w1s", "3w1s")
     ]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -24,11 +26,11 @@ def make_pool(sizes, mode="uniform", shuffle=None):
     labels = np.arange(len(sizes)).repeat(sizes)
     ids = np.random.RandomState(0).randint(0, 256, (len(labels), ID_BYTES), dtype=np.uint8)
     if shuffle is None:
-        return Pool.sort(names, labels, ids, hierarchy(mode, names))[0]
+        return replace(Pool.sort(names, labels, ids)[0], hierarchy=hierarchy(mode, names))
     random = np.random.RandomState(shuffle)
     rows, renumber = random.permutation(len(labels)), random.permutation(len(names))
     renamed = [names[each] for each in np.argsort(renumber)]
-    return Pool.sort(renamed, renumber[labels[rows]], ids[rows], hierarchy(mode, names))[0]
+    return replace(Pool.sort(renamed, renumber[labels[rows]], ids[rows])[0], hierarchy=hierarchy(mode, names))
 
 
 def class_sizes(protocol):

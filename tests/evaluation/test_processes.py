@@ -1,6 +1,7 @@
 """Real processes: killed, side by side, and under torchrun."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -17,6 +18,15 @@ EPISODES = 12
 ARGUMENTS = ["run", *TINY_ARGS, "--dataset", "digits", "--protocol", "3w2s3q", "--episodes", str(EPISODES)]
 TORCHRUN = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
 TORCHRUN += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+COUNTING = """
+    def encode(self, model, images):
+        with open("encoded", "a") as log:
+            print(len(images), file=log)
+        return model(images)
+
+from fsbench.evaluation import features
+features.EXCHANGE_BYTES = 1000 if "RANK" in os.environ else features.EXCHANGE_BYTES
+"""
 
 
 @pytest.fixture
@@ -81,14 +91,33 @@ def test_torchrun_resumes_a_lone_run_and_gives_its_result(method):
     assert [each["episode_accuracies"] for each in json.loads(output)] == [each.episode_accuracies for each in alone]
 
 
+def test_a_killed_worker_costs_only_its_episode_and_a_lone_process_resumes(method):
+    """Both workers hang in their fifth episode, and one is killed. Each image is encoded by one of them alone."""
+    with Path(method).open("a") as file:
+        file.write(COUNTING)
+    Path("hang").touch()
+    process, deadline = start("--method", method, launcher=TORCHRUN), time.monotonic() + 300
+    while not Path("log").exists() or len(workers := Path("log").read_text().split()) < 10:
+        assert process.poll() is None
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    os.kill(int(workers[0]), signal.SIGKILL)
+    process.communicate()
+    assert process.returncode != 0
+    assert len(Path("encoded").read_text().split()) == 4  # about 90 images a worker, in batches of 64
+    for file in ("hang", "log"):
+        Path(file).unlink()
+    (resumed,) = run_tiny(method, episodes=EPISODES, out="results")
+    assert len(Path("log").read_text().split()) == EPISODES - 8
+    assert resumed.episode_accuracies == run_tiny(method, episodes=EPISODES, force=True)[0].episode_accuracies
+
+
 def test_a_trial_that_diverges_in_one_worker_is_lost_for_both():
-    """The features are also exchanged in many slices."""
     adapt = """
         head = fsbench.nearest_centroid(support)
         return lambda queries: head(queries) / (1 if os.environ.get("RANK") != "1" else self.divisor)
     """
-    top = "import os\nfrom fsbench.evaluation import features\nfeatures.EXCHANGE_BYTES = 1000"
-    file = write_method("brittle", adapt, top=top, body="divisor: float = 1")
+    file = write_method("brittle", adapt, top="import os", body="divisor: float = 1")
     Path("split.json").write_text('{"val": ["0", "1", "2"], "test": ["3", "4", "5"]}')
     line = f"-m fsbench tune --method {file} --class-split split.json --grid divisor=1,0,2 --json".split()
     trials = json.loads(subprocess.check_output([sys.executable, *TORCHRUN, *line, *ARGUMENTS[1:]]))["trials"]

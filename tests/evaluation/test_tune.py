@@ -61,7 +61,7 @@ def test_each_data_set_can_have_its_own_winner_and_lend_it(own_data):
         **OPTIONS,
     )
     for target, judge in [("first", "first"), ("second", "second"), ("traffic_sign", "second")]:
-        best = max(tuning.trials, key=lambda trial, judge=judge: trial.accuracies[judge])
+        best = max(tuning.trials, key=lambda trial, judge=judge: round(trial.accuracies[judge], 2))
         assert tuning.best_for[target] == best
         assert plan_entries(["lucky.py"], {}, tuning.file)[0][0].method_for(target).luck == best.settings["luck"]
 

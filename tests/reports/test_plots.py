@@ -109,6 +109,9 @@ def test_tsne_moves_only_if_the_method_adapts():
     assert np.array_equal(before, after)
     Path("still.toml").write_text("steps = 0\nprefix = 'none'")
     assert np.array_equal(*places("ett", settings_file="still.toml"))
+    Path("slip.toml").write_text("[datasets.digitz]\nsteps = 0")
+    with pytest.raises(FsbenchError, match="Did you mean 'digits'"):
+        places("ett", settings_file="slip.toml")
     same, adapted = places("ett", settings={"steps": 2, "lr": 0.01})
     assert np.array_equal(before, same)
     assert not np.allclose(before, adapted, atol=0.1)

@@ -69,7 +69,12 @@ def test_a_settings_file_makes_one_row_unless_set_overrides_it():
 
 
 def test_tuned_rows_show_a_hash_only_to_be_told_apart():
-    first, second = (ett({"settings_source": {"name": f"ett-{each}", "hash": each}}) for each in ("a" * 8, "b" * 8))
+    def from_file(name, chosen_on="validation classes of fc100"):
+        return ett({"settings_source": {"name": name, "hash": name[-8:], "chosen_on": chosen_on}})
+
+    first, second = from_file("ett-aaaaaaaa"), from_file("ett-bbbbbbbb")
+    assert names(from_file("lr-20270104"))[0][0] == "ett (lr-20270104 settings)"
+    assert names(from_file("ett-20270104", "not stated"))[0][0] == "ett (ett-20270104 settings)"
     assert names(first)[0][0] == "ett (tuned)"
     assert [name for name, _ in names(first, second)] == ["ett (tuned, file aaaaaaaa)", "ett (tuned, file bbbbbbbb)"]
 

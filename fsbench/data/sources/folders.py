@@ -20,18 +20,8 @@ IMAGE_SUFFIXES = (
 )
 """Files that must be readable. Those in formats that fsbench cannot decode are refused, not passed over."""
 CLUTTER_SUFFIXES = (
-    ".txt",
-    ".md",
-    ".csv",
-    ".json",
-    ".xml",
-    ".yaml",
-    ".yml",
-    ".ini",
-    ".xmp",
-    ".aae",
-    "thumbs.db",
-    ".ds_store",
+    *(".txt", ".md", ".csv", ".json", ".xml", ".yaml", ".yml", ".ini"),
+    *(".xmp", ".aae", "thumbs.db", ".ds_store"),
 )
 CLUTTER_FOLDERS = {"__MACOSX", "__pycache__", "@eaDir", ".ipynb_checkpoints", ".git", ".cache", ".AppleDouble"}
 

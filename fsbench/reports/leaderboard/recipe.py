@@ -1,11 +1,11 @@
 """How to get a result again, read from its record."""
 
-import shlex
-
 from fsbench.hub import SCHEME, HubPath
 from fsbench.reports.leaderboard.rules import Entry
 from fsbench.reports.names import STOCK, assignment, has_random_weights, has_stock_weights
 from fsbench.results import Result
+from fsbench.results.record import RANDOM
+from fsbench.text import shell_command
 
 
 def public_checkpoint(result: Result) -> str | None:
@@ -14,7 +14,7 @@ def public_checkpoint(result: Result) -> str | None:
     if weights.source.startswith(SCHEME) and not has_stock_weights(result):
         remote = HubPath.parse(weights.source)
         return str(HubPath(remote.repo, weights.revision, remote.path))
-    return "random" if has_random_weights(result) else None
+    return RANDOM if has_random_weights(result) else None
 
 
 def commands(entry: Entry) -> list[str]:
@@ -37,7 +37,7 @@ def commands(entry: Entry) -> list[str]:
             "out": checkpoint,
         }
         modifications = [("set", assignment(key, value)) for key, value in training.settings.items()]
-        lines = [_command("train", [*options.items(), *modifications])]
+        lines = [shell_command("train", [*options.items(), *modifications])]
     elif not checkpoint and not has_stock_weights(result):
         checkpoint = result.weights.source
     options = {
@@ -58,9 +58,4 @@ def commands(entry: Entry) -> list[str]:
         ("set", assignment(key, value)) for key, value in result.settings.items() if key in result.changed_settings
     ]
     seen = " --allow-seen-classes" if result.data.seen_classes else ""
-    return [*lines, _command("run", [*options.items(), *changed]) + seen]
-
-
-def _command(name: str, options: list[tuple[str, object]]) -> str:
-    words = [word for option, value in options if value is not None for word in (f"--{option}", str(value))]
-    return shlex.join(["fsbench", name, *words])
+    return [*lines, shell_command("run", [*options.items(), *changed]) + seen]

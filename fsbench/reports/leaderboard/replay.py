@@ -70,8 +70,7 @@ class Replay:
         chosen = secrets.SystemRandom().sample(episodes, min(self.episodes, len(episodes)))
 
         weights = self._weights(result)
-        settings = {key: value for key, value in result.settings.items() if not key.startswith(BACKBONE)}
-        method = configure(method, settings, result.method)
+        method = configure(method, result.method_settings, result.method)
         check_weights(result, method, weights, data.pool.classes)
         model = build_model(method, weights, self.runtime)
         evaluator = Evaluator(method, model, weights.pipeline, self.runtime, result.method_seed)

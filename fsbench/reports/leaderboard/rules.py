@@ -12,6 +12,7 @@ from fsbench.errors import FsbenchError
 from fsbench.hub import SCHEME
 from fsbench.reports.names import has_random_weights, name_results
 from fsbench.results import Result, mean_interval
+from fsbench.results.record import MODULE
 
 ROUNDING = 1e-3
 """In points. A record keeps four decimals of each episode's accuracy."""
@@ -35,7 +36,7 @@ class Entry:
             )
         entry = cls(result, next((each for each in hosts if each.name == result.benchmark), hosts[0]))
         faults = [*_score_faults(result), *([*entry._data_faults()] or entry._episode_faults())]
-        if result.weights.source == "module":
+        if result.weights.source == MODULE:
             faults.append("Its backbone was a bare module, which nobody else can load. Use a name or a checkpoint.")
         if faults:
             raise FsbenchError(" ".join(faults))

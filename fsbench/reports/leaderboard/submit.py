@@ -12,7 +12,7 @@ from fsbench.reports.leaderboard.claims import checked_method, is_same_code
 from fsbench.reports.leaderboard.rules import Entry, find_twin
 from fsbench.results import Result
 from fsbench.results.files import Results, load_results
-from fsbench.storage import atomic
+from fsbench.storage import copy_file
 from fsbench.text import one_line
 
 PACKAGES = ("methods", "baselines", "fsbench_methods", "fsbench_baselines")
@@ -65,8 +65,7 @@ def submit(
         raise FsbenchError("\n".join(["Nothing was submitted.", *faults]))
 
     for target, source in methods.items():
-        with atomic(target) as temporary:
-            temporary.write_bytes(source.read_bytes())
+        copy_file(source, target)
         notes.append(f"methods/{target.name} is the one that counts from now on. You can delete {source}.")
     for target, result in accepted.items():
         result.save(target.parent)

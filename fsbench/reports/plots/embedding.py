@@ -17,8 +17,8 @@ from fsbench.data import ImageSet, load_dataset
 from fsbench.episodes import Episode, Sampler, parse_protocol
 from fsbench.errors import FsbenchError
 from fsbench.evaluation import Evaluator, build_model
-from fsbench.evaluation.entries import plan_entries
-from fsbench.method import Method, MethodLike
+from fsbench.evaluation.entries import plan_entries, require_known_datasets
+from fsbench.method import Method, MethodLike, method_label
 from fsbench.reports.plots.figure import add_legend, check_out, finish, literal, panels, style
 
 
@@ -50,6 +50,7 @@ def plot_tsne(
     if (settings or settings_file) and not method:
         raise FsbenchError("--set and --settings change a method's settings. Give --method too.")
     entries, options = plan_entries([method], settings, settings_file) if method else ([], {})
+    require_known_datasets(entries, {data.name})
 
     embeddings = []
     chosen: Sequence[str | Path | None] = checkpoints or (None,)
@@ -88,7 +89,7 @@ def _adapted(
             "Omit --method to see the backbone's."
         )
     with torch.no_grad():
-        return method.label(weights.config.stages) or evaluator.name, embed(evaluator.inputs(data, episode.rows))
+        return method_label(method, weights.config.stages), embed(evaluator.inputs(data, episode.rows))
 
 
 def _scatter(panel: Axes, features: Tensor, episode: Episode) -> None:
