@@ -118,7 +118,7 @@ def show(
     )
     sizes = list(zip(data.pool.classes, data.pool.sizes, strict=True))
     print(_summary(data), tabulate(sizes, ["class", "images"], disable_numparse=[0]), sep="\n\n")
-    if data.name in DATASETS:
+    if data.status != "custom":
         print(f"\nFrom {DATASETS[data.name].citation}.")
     if drop_small_classes:
         data = data.without_small_classes(rules.min_images)

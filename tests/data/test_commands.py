@@ -45,3 +45,9 @@ def test_show_prints_sizes_and_draws_the_models_pixels():
     windows = np.lib.stride_tricks.sliding_window_view(sheet, (24, 24, 3))
     for image in digits.images(episode.rows):
         assert (windows == get_pipeline("ett", 24).pixels(image)).all(axis=(3, 4, 5)).sum() == 1
+
+
+def test_a_folder_named_like_a_data_set_does_not_get_its_citation(cli):
+    make.folders(Path("digits"), make.samples())
+    shown = [cli(f"data show {name} --protocol 2w1s1q --image-size 8") for name in ("digits", "./digits")]
+    assert [(code, "Alpaydin" in out) for code, out, _ in shown] == [(0, True), (0, False)]
