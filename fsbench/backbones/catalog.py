@@ -57,5 +57,6 @@ def find_architecture(name: str) -> Architecture:
 
 
 def untrained_config(name: str) -> CheckpointConfig:
-    facts = {field: getattr(find_architecture(name), field) for field in ("pipeline", "image_size", "mean", "std")}
+    architecture = find_architecture(name)
+    facts = {field: getattr(architecture, field) for field in ("pipeline", "image_size", "mean", "std")}
     return CheckpointConfig(architecture=name, pretraining="none", **facts)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +13,10 @@ from fsbench.data.store import Store
 from fsbench.episodes import Pool
 from fsbench.errors import FsbenchError
 from fsbench.progress import note
-from fsbench.results.record import Status
 from fsbench.text import listed
+
+if TYPE_CHECKING:  # the record needs pydantic, which is slow to import
+    from fsbench.results.record import Status
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +25,7 @@ class ImageSet:
     split: str
     pool: Pool = field(repr=False)
     store: Store = field(repr=False)
-    status: Status = "custom"
+    status: "Status" = "custom"
     differences: tuple[str, ...] = ()
     """How a partial or altered copy differs from its declaration."""
     inverted: bool = False

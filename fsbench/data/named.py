@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fsbench.data.declaration import Declaration
 from fsbench.data.index import Index
@@ -17,8 +18,10 @@ from fsbench.data.sources.records import SPEC, Records
 from fsbench.errors import FsbenchError
 from fsbench.hub import HubPath
 from fsbench.progress import note
-from fsbench.results.record import Status
 from fsbench.text import listed
+
+if TYPE_CHECKING:  # the record needs pydantic, which is slow to import
+    from fsbench.results.record import Status
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Copy:
         in_part = {name for group, name in names.items() if group.part == part}
         return {group: name for group, name in names.items() if group.part == part or name not in in_part}
 
-    def judge(self, split: str, index: Index) -> tuple[Status, list[str]]:
+    def judge(self, split: str, index: Index) -> tuple["Status", list[str]]:
         """The copy's status, and how it differs from the declaration."""
         expected, found = self.declared.counts[split], index.counts
         differences = []

@@ -51,12 +51,13 @@ class Workers:
     @contextmanager
     def scoring(self) -> Iterator[None]:
         """With `fail_together`, a divergence in any worker's block is raised in all, once all are through."""
+        if not self.fail_together:
+            yield
+            return
         own = None
         try:
             yield
         except DivergedError as error:
-            if not self.fail_together:
-                raise
             own = error
         for failure in (own, *self.gather(own)):
             if failure:

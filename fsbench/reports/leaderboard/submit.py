@@ -37,8 +37,9 @@ def submit(
     methods: dict[Path, Path] = {}
     replaced, faults, notes = [], [], []
     given = load_results(results)
+    has_real_ones = any(each.benchmark != QUICK for each in given)
     for result in given:
-        if result.benchmark == QUICK and any(each.benchmark != QUICK for each in given):
+        if result.benchmark == QUICK and has_real_ones:
             notes.append(f"Leaving out {result.file_name}, which is only a first look.")
             continue
         if result in [*present.values(), *accepted.values()]:
